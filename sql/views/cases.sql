@@ -1,0 +1,19 @@
+-- One row per run and planned case.
+create or replace view cases as
+select
+    planned.run_id,
+    planned.case_id,
+    planned.model,
+    run.device,
+    coalesce(loaded.batch_size, planned.batch_size) as batch_size,
+    planned.mode,
+    planned.dtype,
+    planned.variant,
+    planned.suite,
+    planned.spec,
+    loaded.parameters as parameter_count,
+    loaded.input_shapes,
+    loaded.source_hash
+from raw.cases as planned
+inner join raw.runs as run using (run_id)
+left join raw.load as loaded using (run_id, case_id);

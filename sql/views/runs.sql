@@ -1,0 +1,41 @@
+-- One row per run.
+create or replace view runs as
+with latest_state as (
+    select
+        run_id,
+        arg_max(state, position) as state,
+        arg_max(changed_at, position) as changed_at,
+        arg_max_null(detail, position) as detail
+    from raw.run_states
+    group by run_id
+)
+
+select
+    run.run_id,
+    run.started_at,
+    case when latest.state != 'running' then latest.changed_at end as ended_at,
+    run.track,
+    coalesce(latest.state, 'running') as state,
+    latest.detail,
+    env.torch_version,
+    run.device,
+    run.runner,
+    -- Times and memory are comparable only between runs that agree on this.
+    concat_ws(', ', env.cpu, env.gpu, env.threads || ' threads', run.runner) as machine,
+    env.torch_git,
+    env.python,
+    env.cuda,
+    env.driver,
+    env.triton,
+    env.compiler,
+    env.cpu,
+    env.cores,
+    env.gpu,
+    env.threads,
+    env.affinity,
+    env.allocator,
+    env.packages,
+    env.image
+from raw.runs as run
+left join latest_state as latest using (run_id)
+left join raw.environment as env using (run_id);

@@ -1,0 +1,29 @@
+-- One row per run, suite and configuration. A case has passed when every stage planned for it has.
+create or replace view summary as
+with verdicts as (
+    select
+        run_id,
+        case_id,
+        bool_and(result.status is not distinct from 'pass') as passed,
+        bool_and(result.status is not distinct from 'skipped') as skipped
+    from raw.planned
+    left join raw.results as result using (run_id, stage, case_id)
+    group by run_id, case_id
+)
+
+select
+    cases.run_id,
+    cases.suite,
+    cases.device,
+    cases.mode,
+    cases.dtype,
+    cases.variant,
+    count(*) as planned,
+    count(*) filter (where verdicts.passed) as passed,
+    count(*) filter (where verdicts.skipped) as skipped,
+    count(*) filter (where verdicts.passed) / count(*) as pass_rate,
+    geomean(timing.speedup) as geomean_speedup
+from cases
+inner join verdicts using (run_id, case_id)
+left join staging.timings as timing using (run_id, case_id)
+group by all;

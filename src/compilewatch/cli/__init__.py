@@ -1,0 +1,36 @@
+"""The command line, one file a command. Each imports what is slow only when it runs, so that --help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from compilewatch.cli.query import query
+from compilewatch.contract.errors import CompilewatchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (query,):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"compilewatch {version('compilewatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Check that torch.compile still captures your models, gets them right and makes them faster."""
+
+
+def main() -> None:
+    try:
+        app()
+    except CompilewatchError as error:
+        print(f"compilewatch: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,36 @@
+"""The --config and --home options that every command takes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from compilewatch.contract.errors import UsageError
+from compilewatch.contract.home import Home
+
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", help="The config file.  [default: compilewatch.toml, if there is one]")
+]
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", help="Where results live.  [default: $COMPILEWATCH_HOME, else .compilewatch by the config]"),
+]
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    config_file: Path | None
+    home: Home
+
+
+def find_project(config: Path | None, home: Path | None) -> Project:
+    if config is not None and not config.exists():
+        raise UsageError(f"There is no config file {config}. Check the path.")
+    file = (config or Path("compilewatch.toml")).absolute()
+    place = Path(home or os.environ.get("COMPILEWATCH_HOME") or file.parent / ".compilewatch").expanduser().resolve()
+    if place.exists() and not place.is_dir():
+        raise UsageError(f"The home {place} is a file. Give a folder.")
+    return Project(file.parent, file if file.exists() else None, Home(place))

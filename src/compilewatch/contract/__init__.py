@@ -1,0 +1,1 @@
+"""What the host and the stages agree on. Imports nothing but pydantic."""

@@ -1,0 +1,74 @@
+"""Everything that a user can set, in compilewatch.toml or by a flag."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from compilewatch.contract.base import Frozen
+from compilewatch.contract.exporters import ExporterSettings
+from compilewatch.contract.microbench import MicrobenchSettings
+from compilewatch.contract.names import DType, Mode, Stage
+from compilewatch.contract.regressions import RegressionSettings
+from compilewatch.contract.variants import Variant
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Override(Frozen):
+    """Settings for the models whose name matches a pattern."""
+
+    batch_size: Count | None = None
+    timeout: Positive | None = None
+    skip: Name | None = None
+    pretrained: bool | None = None
+
+
+class Timing(Frozen):
+    min_processes: int = Field(3, ge=2)
+    min_pairs: int = Field(12, ge=2)
+    precision: Positive = 0.02  # enough, as the half-width of the speedup's interval
+    budget: Positive = 20  # seconds a case, past which no further process is started
+    keep_code: bool = False
+    keep_trace: bool = False
+
+
+class Config(Frozen):
+    # What to measure
+    suites: list[Name] = []
+    models: list[Name] = []
+    include: list[Name] = []
+    exclude: list[Name] = []
+    overrides: dict[str, Override] = {}
+    stages: list[Stage] = []
+    modes: list[Mode] = Field(["inference"], min_length=1)
+    dtypes: list[DType] = Field(["native"], min_length=1)
+    variants: list[Name] = Field(["default"], min_length=1)
+    custom_variants: dict[str, Variant] = {}
+    track: Name = "default"
+
+    # Where to measure it
+    runner: Literal["auto", "docker", "local"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    torch: Name | None = None
+    python: Path | None = None
+    base_image: Name | None = None
+    packages: list[Name] = []
+    index_url: Name | None = None
+    nightly_index_url: Name | None = None
+    paths: list[Path] = []
+    torchbench: Path | None = None
+
+    # Limits
+    timeout: Positive = 900
+    blame_timeout: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 120
+    memory_limit_gb: Positive | None = None
+    threads: Count | None = None
+    jobs: Count | None = None
+
+    timing: Timing = Timing()
+    microbench: MicrobenchSettings = MicrobenchSettings()
+    exporters: ExporterSettings = ExporterSettings()
+    regressions: RegressionSettings = RegressionSettings()

@@ -1,0 +1,27 @@
+"""Where a project's state lives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / "results.duckdb"
+
+    @property
+    def journals(self) -> Path:
+        return self.path / "journal"
+
+    @property
+    def prefect(self) -> Path:
+        return self.path / "prefect"
+
+    def journal(self, run_id: str) -> Path:
+        return self.journals / f"{run_id}.jsonl"
+
+    def artifacts(self, run_id: str) -> Path:
+        return self.path / "artifacts" / run_id

@@ -1,0 +1,26 @@
+"""What a stage is given."""
+
+from pathlib import Path
+
+from compilewatch.contract.base import Frozen
+from compilewatch.contract.case import Case
+from compilewatch.contract.config import Config
+from compilewatch.contract.names import Device, Stage
+from compilewatch.contract.records import Outcome
+
+
+class Job(Frozen):
+    stage: Stage
+    cases: list[Case] = []
+    device: Device = "cpu"
+    config: Config = Config()
+    planned: list[Stage] = []  # all the run's stages
+    earlier: dict[str, Outcome] = {}  # by case id, from the stage that this one depends on
+    import_paths: list[Path] = []
+
+    output: Path  # the JSON Lines file to which results are appended
+    artifacts: Path  # logs and repro scripts, kept with the run
+    scratch: Path  # compiler caches, shared by the run's stages and removed after it
+    toolchain: Path  # compiler probes and precompiled headers, kept with the environment
+    locks: Path  # shared by all runs on this machine
+    lifeline: Path | None = None  # locked by the host for as long as it lives

@@ -1,0 +1,95 @@
+"""Decide which cases go through which stages."""
+
+import sysconfig
+from pathlib import Path
+
+from compilewatch.contract.case import Case
+from compilewatch.contract.config import Config
+from compilewatch.contract.errors import UsageError, suggest
+from compilewatch.contract.names import NEEDS, STAGES, Stage
+from compilewatch.contract.plan import ENVIRONMENT, Plan
+from compilewatch.planning.catalog import model_suites
+from compilewatch.planning.device import choose_device
+from compilewatch.planning.exporters import exporter_cases
+from compilewatch.planning.kernels import kernel_cases
+from compilewatch.planning.models import matches, model_cases
+from compilewatch.planning.specs import package_root
+
+MODEL_STAGES: tuple[Stage, ...] = ("load", "coverage", "accuracy", "performance")
+STAGE_OF_SUITE: dict[str, Stage] = {"kernels": "microbench", "exporters": "exporters"}
+MOST_CASES = 100_000
+
+
+def make_plan(config: Config, project: Path) -> Plan:
+    """`project` is the folder of the config file, else the working folder."""
+    if config.torch and config.python:
+        raise UsageError("Both torch and python are set. An interpreter brings its own torch: leave one out.")
+    device, suites = choose_device(config.device), _suites(config)
+    stages = _stages(config, suites)
+    roots = _project_paths(config, project)
+
+    models = _filtered(model_cases(config, device, suites, roots), config)
+    by_stage = {stage: models for stage in MODEL_STAGES if stage in stages}
+    if "microbench" in stages:
+        by_stage["microbench"] = _filtered(kernel_cases(config, device, suites), config)
+    if "exporters" in stages:
+        exported = models if "exporters" in config.stages else []
+        by_stage["exporters"] = _filtered(exporter_cases(config, suites, exported), config)
+
+    cases = {case.id: case for each in by_stage.values() for case in each}
+    if not cases and stages != {"environment"}:
+        raise UsageError("Nothing is left to run. Check the stages, and the config's `include` and `exclude`.")
+    if len(cases) > MOST_CASES:
+        raise UsageError(f"The plan has {len(cases):,} cases, and the limit is {MOST_CASES:,}. Split it into runs.")
+    ids = {stage: list(dict.fromkeys(case.id for case in each)) for stage, each in by_stage.items() if each}
+    return Plan(
+        config=config,
+        device=device,
+        cases=cases,
+        stages={"environment": [ENVIRONMENT], **ids},
+        import_paths=list(dict.fromkeys([*roots, *_installed_roots(list(cases.values()), roots)])),
+    )
+
+
+def _suites(config: Config) -> list[str]:
+    known = [*model_suites("cpu"), *STAGE_OF_SUITE]
+    for suite in config.suites:
+        if suite not in known:
+            raise UsageError(f"There is no suite {suite!r}. {suggest(suite, known)}")
+    if config.suites or config.models:
+        return list(dict.fromkeys(config.suites))
+    return ["exporters"] if config.stages == ["exporters"] else ["smoke"]
+
+
+def _stages(config: Config, suites: list[str]) -> set[Stage]:
+    stages: set[Stage] = set(config.stages or [*MODEL_STAGES, "microbench"])
+    stages.update(STAGE_OF_SUITE[suite] for suite in suites if suite in STAGE_OF_SUITE)
+    for stage in reversed(STAGES):
+        if stage in stages and stage in NEEDS:
+            stages.add(NEEDS[stage])
+    return stages
+
+
+def _filtered(cases: list[Case], config: Config) -> list[Case]:
+    return [
+        case
+        for case in cases
+        if any(matches(case.model, pattern) for pattern in config.include or ["*"])
+        and not any(matches(case.model, pattern) for pattern in config.exclude)
+    ]
+
+
+def _project_paths(config: Config, project: Path) -> list[Path]:
+    named = [*config.paths, *filter(None, [config.torchbench])]
+    for path in named:
+        if not path.is_dir():
+            raise UsageError(f"The config names the folder {path}, which does not exist.")
+    return [*named, *(folder for folder in (project, project / "src") if folder.is_dir())]
+
+
+def _installed_roots(cases: list[Case], roots: list[Path]) -> list[Path]:
+    """Where editable installs keep the modules that cases name, so that other environments find them too."""
+    modules = {case.source.target for case in cases if case.source.kind == "module"}
+    modules |= {case.compiler.backend.partition(":")[0] for case in cases if ":" in case.compiler.backend}
+    ours = {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib")}
+    return [root for module in sorted(modules) if (root := package_root(module, roots)) and root not in ours]

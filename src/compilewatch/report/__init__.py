@@ -1,0 +1,1 @@
+"""What people read: query results, reports and progress."""

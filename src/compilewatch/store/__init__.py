@@ -1,0 +1,1 @@
+"""The journal, and the database that is published from it."""

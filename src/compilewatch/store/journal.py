@@ -1,0 +1,49 @@
+"""Append-only JSON Lines files, one a run: the truth from which the database is built."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.records import FORMAT, Result, RunChanged, RunStarted
+
+Record = RunStarted | RunChanged | Result
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
+
+
+def append(path: Path, *records: Record) -> None:
+    """Return once the records are on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            file.truncate(path.read_bytes().rfind(b"\n") + 1)  # a write that a crash cut short
+        file.writelines(record.model_dump_json().encode() + b"\n" for record in records)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read(path: Path, offset: int = 0) -> Iterator[tuple[Record, int]]:
+    """Each whole record from `offset` on, with the offset of the next. A torn last line is left alone."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            if not line.endswith(b"\n"):
+                return
+            record = _parse(line, path, offset)
+            offset += len(line)
+            yield record, offset
+
+
+def _parse(line: bytes, path: Path, offset: int) -> Record:
+    try:
+        if offset == 0 and json.loads(line).get("format", FORMAT) > FORMAT:
+            raise UsageError(f"{path} was written by a newer compilewatch. Upgrade to read it.")
+        return _RECORD.validate_json(line)
+    except (ValidationError, ValueError, AttributeError, TypeError) as error:
+        raise InfrastructureError(
+            f"{path} is damaged at byte {offset}. Mend that line, or move the file away to go on without its run."
+        ) from error

@@ -1,0 +1,91 @@
+"""Publish results.duckdb from the journal: copy, update, rename. Readers never block it and never see half of it."""
+
+import json
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+import duckdb
+from filelock import FileLock
+
+from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.home import Home
+from compilewatch.store import journal, schema
+from compilewatch.store.rows import rows
+
+# Files written this way open in every client from DuckDB 1.4 on.
+_STORAGE = "v1.4.0"
+_LARGEST_ROW_BYTES = 256 << 20
+
+
+def publish(home: Home) -> None:
+    """Add what the journal has gained. A missing or damaged database is rebuilt."""
+    try:
+        home.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(home.path / "publish.lock"), tempfile.TemporaryDirectory(".publishing", dir=home.path) as folder:
+            draft = Path(folder) / home.database.name
+            try:
+                if home.database.exists():
+                    shutil.copyfile(home.database, draft)
+                _update(draft, home)
+            except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
+                draft.unlink(missing_ok=True)
+                _update(draft, home)
+            _swap(draft, home.database)
+    except (OSError, duckdb.IOException) as error:
+        raise InfrastructureError(f"Cannot write {home.database}: {error}") from error
+
+
+def unpublished(database: duckdb.DuckDBPyConnection, home: Home) -> dict[Path, int]:
+    """The journal files that have grown, each with the offset up to which the database has it."""
+    done = dict(database.execute("select run_id, bytes from raw.published").fetchall())
+    offsets = {path: done.get(path.stem, 0) for path in sorted(home.journals.glob("*.jsonl"))}
+    return {path: offset for path, offset in offsets.items() if path.stat().st_size > offset}
+
+
+def _update(draft: Path, home: Home) -> None:
+    with duckdb.connect(draft, config={"storage_compatibility_version": _STORAGE}) as database:
+        database.execute("set enable_progress_bar = false")
+        schema.upgrade(database)
+        for table, path in _write_rows(unpublished(database, home), draft.parent).items():
+            _load(database, table, path)
+
+
+def _write_rows(offsets: dict[Path, int], folder: Path) -> dict[str, Path]:
+    """One JSON Lines file a table, because DuckDB reads a file far faster than it takes rows from Python."""
+    files: dict[str, TextIO] = {}
+    with ExitStack() as stack:
+
+        def write(table: str, row: object) -> None:
+            if table not in files:
+                files[table] = stack.enter_context((folder / f"{table}.jsonl").open("w"))
+            files[table].write(json.dumps(row) + "\n")
+
+        for path, start in offsets.items():
+            end = start
+            for record, end in journal.read(path, start):
+                for table, row in rows(path.stem, record, end):
+                    write(table, row)
+            write("published", {"run_id": path.stem, "bytes": end})
+    return {table: Path(file.name) for table, file in files.items()}
+
+
+def _load(database: duckdb.DuckDBPyConnection, table: str, path: Path) -> None:
+    columns = {name: kind for name, kind, *_ in database.execute(f"describe raw.{table}").fetchall()}
+    verb = "insert or replace" if table == "published" else "insert"
+    database.execute(
+        f"{verb} into raw.{table} from read_ndjson(?, columns = ?, maximum_object_size = ?)",
+        [str(path), columns, min(_LARGEST_ROW_BYTES, path.stat().st_size + (1 << 20))],
+    )
+
+
+def _swap(draft: Path, published: Path) -> None:
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    # A log left by someone who wrote to the old file would make the new one unopenable.
+    draft.chmod(0o444)
+    published.with_name(published.name + ".wal").unlink(missing_ok=True)
+    draft.replace(published)

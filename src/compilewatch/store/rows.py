@@ -1,0 +1,54 @@
+"""Journal records as rows of the `raw` tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from compilewatch.contract.records import Result, RunChanged, RunStarted
+from compilewatch.store.journal import Record
+
+Row = dict[str, Any]
+
+
+def rows(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row]]:
+    """Pairs of table and row. `offset` orders a run's records."""
+    match record:
+        case RunStarted():
+            yield from _plan_rows(record)
+        case RunChanged():
+            yield "run_states", {"run_id": run_id, "position": offset, **record.model_dump(mode="json")}
+        case Result():
+            yield from _result_rows(run_id, record)
+
+
+def _plan_rows(started: RunStarted) -> Iterator[tuple[str, Row]]:
+    plan, run = started.plan, {"run_id": started.run_id}
+    yield (
+        "runs",
+        {
+            **run,
+            "started_at": started.started_at.isoformat(),
+            "track": plan.config.track,
+            "device": plan.device,
+            "runner": started.runner,
+            "config": plan.config.model_dump(mode="json"),
+        },
+    )
+    for case_id, case in plan.cases.items():
+        yield "cases", {**run, "case_id": case_id, **case.model_dump(mode="json")}
+    for stage, case_ids in plan.stages.items():
+        for case_id in case_ids:
+            yield "planned", {**run, "stage": stage, "case_id": case_id}
+
+
+def _result_rows(run_id: str, result: Result) -> Iterator[tuple[str, Row]]:
+    key = {"run_id": run_id, "stage": result.stage, "case_id": result.case_id}
+    outcome = result.outcome
+    yield (
+        "results",
+        {**key, **result.model_dump(exclude={"outcome"}), "status": outcome.status, "detail": outcome.detail},
+    )
+    for table, measured in outcome:
+        if isinstance(measured, BaseModel):
+            yield table, {**key, **measured.model_dump()}
