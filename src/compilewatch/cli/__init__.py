@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from compilewatch.cli.query import query
+from compilewatch.cli.report import report
 from compilewatch.contract.errors import CompilewatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (query,):
+for command in (query, report):
     app.command()(command)
 
 

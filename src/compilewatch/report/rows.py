@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 def as_table(columns: Sequence[str], rows: Rows) -> str:
     """Aligned columns, never cut short. Numbers are set to the right, and NULL is a dash."""
-    lines = [[printable(name) for name in columns], *([_cell(value) for value in row] for row in rows)]
+    lines = [[printable(name) for name in columns], *([cell(value) for value in row] for row in rows)]
     for index in range(len(columns)):
         width = max(len(line[index]) for line in lines)
         numeric = any(isinstance(row[index], int | float | Decimal) for row in rows)
@@ -41,7 +41,7 @@ def as_json(columns: Sequence[str], rows: Rows) -> str:
 FORMATS: dict[str, Callable[[Sequence[str], Rows], str]] = {"table": as_table, "csv": as_csv, "json": as_json}
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):

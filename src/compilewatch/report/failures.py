@@ -1,0 +1,30 @@
+"""What did not pass in a run, and where to look next."""
+
+from duckdb import DuckDBPyConnection
+
+from compilewatch.contract.home import Home
+from compilewatch.report.document import Facts, Section
+from compilewatch.report.reading import Row, label, select
+
+# A case that an earlier failure kept from a stage is told of once, at that failure. Exporter cells have their grid.
+_FAILURES = """
+    select results.*, seen.blame, seen.repro
+    from results
+    left join (from raw.accuracy where run_id = $run) as seen using (run_id, stage, case_id)
+    where results.run_id = $run and status != 'pass' and blocked_by is null and stage != 'exporters'
+        and not (stage = 'microbench' and status = 'skipped')
+    order by status = 'skipped', model nulls first, mode, dtype, variant, stage
+"""
+
+
+def sections(database: DuckDBPyConnection, run_id: str, home: Home) -> list[Section]:
+    failures = [_facts(result, home) for result in select(database, _FAILURES, run_id)]
+    return [Section("Did not pass", failures)] if failures else []
+
+
+def _facts(result: Row, home: Home) -> Facts:
+    files = {key: str(home.path / result[key]) for key in ("repro", "log") if result[key]}
+    return Facts(
+        f"{label(result)}: {result['status']} in {result['stage']}",
+        {"detail": result["detail"], "blame": result["blame"], **files},
+    )

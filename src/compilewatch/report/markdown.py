@@ -1,0 +1,56 @@
+"""A report in GitHub's Markdown, for a pull request, a job summary or a Prefect artifact."""
+
+import re
+from collections.abc import Sequence
+
+from compilewatch.report.document import Block, Facts, Section, Table
+from compilewatch.report.rows import cell, printable
+
+# An underscore inside a word is no emphasis, so names such as graph_breaks stay readable in the source.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
+
+
+def as_markdown(sections: Sequence[Section]) -> str:
+    parts = []
+    for number, section in enumerate(sections):
+        parts.append(f"{'##' if number else '#'} {_escaped(section.title)}\n")
+        parts.extend(_block(block) for block in section.blocks)
+    return "\n".join(parts)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Table():
+            return _table(block)
+        case Facts():
+            return _facts(block)
+    return _escaped(block) + "\n"
+
+
+def _table(table: Table) -> str:
+    numeric = [any(isinstance(row[index], int | float) for row in table.rows) for index in range(len(table.columns))]
+    lines = [
+        [_escaped(name) for name in table.columns],
+        ["--:" if right else "---" for right in numeric],
+        *([_escaped(cell(value)) if value is not None else "-" for value in row] for row in table.rows),
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _facts(facts: Facts) -> str:
+    items = [
+        f"- {_escaped(label)}: {'<br>'.join(map(_escaped, value.splitlines()))}\n"
+        for label, value in facts.values.items()
+        if value
+    ]
+    parts = [facts.title and f"### {_escaped(facts.title)}\n", "".join(items), facts.command and _fenced(facts.command)]
+    return "\n".join(part for part in parts if part)
+
+
+def _fenced(command: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    return f"{fence}sh\n{printable(command)}\n{fence}\n"
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip())

@@ -1,0 +1,56 @@
+"""The table of a run's models."""
+
+from duckdb import DuckDBPyConnection
+
+from compilewatch.report.document import Block, Section, Table
+from compilewatch.report.reading import Row, label, select
+
+_MODELS = """
+    select
+        cases.model, cases.mode, cases.dtype, cases.variant,
+        coverage.pct_ops, coverage.graphs, coverage.graph_breaks, accuracy.status as accuracy,
+        speedups.eager_ms, speedups.compiled_ms, speedups.speedup, speedups.speedup_low, speedups.speedup_high,
+        coalesce(speedups.cold_compile_s, cold.seconds) as cold_compile_s, speedups.warm_compile_s,
+        speedups.eager_peak_mb, speedups.compiled_peak_mb,
+        list_filter([accuracy.warning, speedups.warning], lambda each: each is not null) as warnings
+    from (from cases where run_id = $run) as cases
+    left join (from coverage where run_id = $run) as coverage using (case_id)
+    left join (from accuracy where run_id = $run) as accuracy using (case_id)
+    left join (from speedups where run_id = $run) as speedups using (case_id)
+    left join (from compilations where run_id = $run and cache = 'cold') as cold using (case_id)
+    where cases.case_id in (
+        select case_id from raw.planned
+        where run_id = $run and stage in ('load', 'coverage', 'accuracy', 'performance')
+    )
+    order by all
+"""
+
+
+def sections(database: DuckDBPyConnection, run_id: str) -> list[Section]:
+    models = select(database, _MODELS, run_id)
+    if not models:
+        return []
+    rows = [_row(model) for model in models]
+    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    blocks: list[Block] = [Table(columns, [[row[name] for name in columns] for row in rows])]
+    blocks += [f"Warning for {label(model)}: {warning}" for model in models for warning in model["warnings"]]
+    return [Section("Models", blocks)]
+
+
+def _row(model: Row) -> Row:
+    low, high = model["speedup_low"], model["speedup_high"]
+    return {
+        "model": label(model),
+        "captured": None if model["pct_ops"] is None else f"{model['pct_ops']:.1%}",
+        "graphs": model["graphs"],
+        "breaks": model["graph_breaks"],
+        "accuracy": model["accuracy"],
+        "eager ms": model["eager_ms"],
+        "compiled ms": model["compiled_ms"],
+        "speedup": None if model["speedup"] is None else f"{model['speedup']:.2f}x",
+        "95% interval": None if low is None or high is None else f"{low:.2f}-{high:.2f}",
+        "cold s": model["cold_compile_s"],
+        "warm s": model["warm_compile_s"],
+        "eager MB": model["eager_peak_mb"],
+        "compiled MB": model["compiled_peak_mb"],
+    }
