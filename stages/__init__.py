@@ -1,0 +1,1 @@
+"""What runs beside torch. Needs only torch, pydantic and the contract."""

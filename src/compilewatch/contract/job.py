@@ -24,3 +24,7 @@ class Job(Frozen):
     toolchain: Path  # compiler probes and precompiled headers, kept with the environment
     locks: Path  # shared by all runs on this machine
     lifeline: Path | None = None  # locked by the host for as long as it lives
+
+    def kept_as(self, artifact: Path) -> str:
+        """An artifact's path as records hold it: relative to the home folder, which may move."""
+        return str(Path("artifacts", self.artifacts.name, artifact.relative_to(self.artifacts)))

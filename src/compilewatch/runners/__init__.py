@@ -1,0 +1,1 @@
+"""Where stages run: in containers, or in local subprocesses."""

@@ -1,0 +1,29 @@
+"""What every runner offers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from compilewatch.contract.job import Job
+from compilewatch.contract.names import RunnerName
+
+Say = Callable[[str], None]
+
+
+class Running(Protocol):
+    def wait(self, seconds: float) -> bool:
+        """True once the stage has ended well. Raises InfrastructureError if it ended otherwise."""
+
+    def stop(self) -> None:
+        """End the stage if it still runs, and leave nothing behind."""
+
+
+class Runner(Protocol):
+    name: RunnerName
+
+    def prepare(self) -> Path:
+        """Build or reuse the environment. Returns the folder that keeps its warm toolchain."""
+
+    def start(self, job: Job, job_file: Path) -> Running: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,60 @@
+"""How this host reaches packages and models, so that builds and the load stage can do the same."""
+
+import configparser
+import contextlib
+import os
+import ssl
+import tomllib
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from compilewatch.contract.config import Config
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+
+
+def proxies() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() in _PROXIES}
+
+
+def ca_bundle() -> Path | None:
+    named = [os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")]
+    candidates = [*named, _pip_setting("cert"), ssl.get_default_verify_paths().cafile]
+    return next((Path(each).resolve() for each in candidates if each and Path(each).is_file()), None)
+
+
+def indexes(config: Config) -> tuple[str | None, list[str]]:
+    """The main index (None for PyPI) and the extra ones, from our config, else uv's settings, else pip's."""
+    uv = _uv_settings()
+    listed = [(each["url"], each.get("default")) for each in uv.get("index", []) if not each.get("explicit")]  # type: ignore[attr-defined]
+    mains = [
+        config.index_url,
+        os.environ.get("UV_DEFAULT_INDEX"),
+        os.environ.get("UV_INDEX_URL"),
+        *(url for url, is_default in listed if is_default),
+        uv.get("index-url"),
+        _pip_setting("index-url"),
+    ]
+    extras = [os.environ.get("UV_INDEX"), os.environ.get("UV_EXTRA_INDEX_URL"), _pip_setting("extra-index-url")]
+    return next((str(each) for each in mains if each), None), [
+        *(url for each in extras for url in (each or "").split()),
+        *(url for url, is_default in listed if not is_default),
+    ]
+
+
+def _pip_setting(name: str) -> str | None:
+    files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", user_config_path("pip") / "pip.conf"]
+    parser = configparser.RawConfigParser()
+    with contextlib.suppress(configparser.Error):
+        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
+    in_files = parser.get("install", name, fallback=None) or parser.get("global", name, fallback=None)
+    return os.environ.get("PIP_" + name.upper().replace("-", "_")) or in_files
+
+
+def _uv_settings() -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for path in (Path("/etc/uv/uv.toml"), user_config_path("uv") / "uv.toml"):
+        with contextlib.suppress(OSError, tomllib.TOMLDecodeError):
+            settings |= tomllib.loads(path.read_text())
+    return settings

@@ -1,0 +1,142 @@
+"""Run stages in a subprocess. One parent serves all of a run's stages, so torch is imported once."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.version import Version
+
+from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.job import Job
+from compilewatch.contract.names import RunnerName
+from compilewatch.contract.plan import Plan
+from compilewatch.contract.secrets import redact, secrets_in
+from compilewatch.runners import interpreter, requirements, variables
+from compilewatch.runners.base import Say
+from compilewatch.runners.cache import cache_folder, key, stage_code
+
+
+class LocalRunner:
+    name: RunnerName = "local"
+
+    def __init__(self, plan: Plan, say: Say) -> None:
+        self._plan, self._say = plan, say
+        self._python = _given_python(plan.config.python) if plan.config.python else Path(sys.executable)
+        self._torch = requirements.installed_version("torch")
+        if plan.config.python:
+            if plan.config.packages:
+                raise UsageError(
+                    "Both python and packages are set. Install the packages into that interpreter instead."
+                )
+            self._torch = interpreter.checked(self._python)["torch"]
+        if not shutil.which(os.environ.get("CXX", "g++")):
+            raise InfrastructureError("torch.compile needs a C++ compiler. Install g++, or set CXX.")
+        self._parent: _Parent | None = None
+
+    def prepare(self) -> Path:
+        config = self._plan.config
+        if config.packages or not (config.torch is None or _is_same_version(config.torch, self._torch)):
+            self._python = self._made_by_uv()
+        return cache_folder("toolchains", key(self._python, self._torch))
+
+    def start(self, job: Job, job_file: Path) -> "_Parent":
+        if self._parent is None or not self._parent.is_alive():
+            self._parent = _Parent(self._python)
+        self._parent.request(job_file, secrets_in(os.environ) if job.stage == "load" else {})
+        return self._parent
+
+    def close(self) -> None:
+        if self._parent:
+            self._parent.end()
+
+    def _made_by_uv(self) -> Path:
+        resolved = requirements.resolve(self._plan, f"{sys.version_info.major}.{sys.version_info.minor}")
+        folder = cache_folder("environments") / key(resolved.key, sys.base_prefix, sys.version)
+        python, finished = folder / "bin" / "python", folder / "requirements.txt"
+        with FileLock(folder.with_suffix(".lock")):
+            if not finished.exists():
+                self._say("installing " + next(pin for pin in resolved.pins if pin.startswith(("torch=", "torch "))))
+                shutil.rmtree(folder, ignore_errors=True)
+                pins = "\n".join(resolved.pins)
+                requirements.run_uv(["venv", "--python", sys.executable, str(folder)], {})
+                install = ["pip", "install", "--python", str(python), "--no-deps", "--requirements", "-"]
+                requirements.run_uv(install, resolved.variables, pins)
+                finished.write_text(pins)
+        return python
+
+
+class _Parent:
+    """The process from which cases are forked. It ends by itself when its standard input closes."""
+
+    def __init__(self, python: Path) -> None:
+        environment = {**variables.inherited(""), **variables.for_every_stage(stage_code())}
+        environment["PYTHONPATH"] += "".join(f":{each}" for each in filter(None, [os.environ.get("PYTHONPATH")]))
+        # Python then compiles only the modules that are used, and only once.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [python, "-m", "compilewatch.stages", "-"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=environment,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self._busy = False
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def request(self, job_file: Path, secrets: dict[str, str]) -> None:
+        assert self._process.stdin
+        self._busy = True
+        with contextlib.suppress(BrokenPipeError):  # `wait` reports it
+            self._process.stdin.write(json.dumps({"job": str(job_file), "secrets": secrets}).encode() + b"\n")
+
+    def wait(self, seconds: float) -> bool:
+        assert self._process.stdout
+        if select.select([self._process.stdout], [], [], seconds)[0] and self._process.stdout.readline():
+            self._busy = False
+        elif not self.is_alive():
+            self._log.seek(0)
+            said = redact(self._log.read()[-2000:].decode(errors="replace"), os.environ)
+            raise InfrastructureError(
+                f"The stage's process ended with status {self._process.returncode}.\n{said}".strip()
+            )
+        return not self._busy
+
+    def stop(self) -> None:
+        if self._busy:
+            self.end()
+
+    def end(self) -> None:
+        if self.is_alive():
+            self._process.terminate()  # it ends its cases first
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(5 if self._busy else 0)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            if stream:
+                stream.close()
+
+
+def _given_python(path: Path) -> Path:
+    found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+    if found is None:
+        raise UsageError(f"There is no interpreter {path}. Give the path of a python.")
+    return Path(found)
+
+
+def _is_same_version(wanted: str, installed: str | None) -> bool:
+    return installed is not None and wanted in (installed, Version(installed).public)

@@ -1,0 +1,43 @@
+"""Run stages.
+
+python -m compilewatch.stages JOB     one job file
+python -m compilewatch.stages -       one request a line from standard input, so that torch is imported once
+"""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+from compilewatch.contract.job import Job
+from compilewatch.stages.run import run_job
+
+
+def _serve() -> None:
+    # Whatever a library prints must not be taken for an answer.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        request = json.loads(line)
+        os.environ.update(request["secrets"])
+        run_job(Job.model_validate_json(Path(request["job"]).read_bytes()))
+        for name in request["secrets"]:
+            del os.environ[name]
+        print("done", file=answers, flush=True)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    match sys.argv[1:]:
+        case ["-"]:
+            _serve()
+        case [path]:
+            run_job(Job.model_validate_json(Path(path).read_bytes()))
+        case _:
+            sys.exit(__doc__)
+    os._exit(0)  # torch takes a second to shut down, and nothing is left to flush
+
+
+if __name__ == "__main__":
+    main()

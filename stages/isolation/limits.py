@@ -1,0 +1,62 @@
+"""How many cores and how much memory this process really has."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+from compilewatch.contract.job import Job
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_BYTES_A_JOB = 8 << 30
+_MOST_JOBS = 16
+
+
+def cores() -> list[int]:
+    """One CPU of each physical core that we may use, within the container's quota."""
+    by_core: dict[object, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        by_core.setdefault(_read(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or cpu, cpu)
+    version_1 = f"{_read('/sys/fs/cgroup/cpu/cpu.cfs_quota_us')} {_read('/sys/fs/cgroup/cpu/cpu.cfs_period_us')}"
+    quota, _, period = (_read("/sys/fs/cgroup/cpu.max") or version_1).partition(" ")
+    allowed = math.ceil(int(quota) / int(period)) if quota.isdigit() and period.isdigit() else None
+    return list(by_core.values())[:allowed]
+
+
+def threads(job: Job) -> int:
+    return job.config.threads or len(cores())
+
+
+def timing_cpus(job: Job) -> list[int]:
+    """Where timed work is pinned: one core a thread."""
+    return cores()[: threads(job)] if threads(job) <= len(cores()) else sorted(os.sched_getaffinity(0))
+
+
+def memory_bytes(job: Job) -> int:
+    """What the cases in flight may hold together."""
+    if job.config.memory_limit_gb:
+        return int(job.config.memory_limit_gb * 2**30)
+    limits = [_read("/sys/fs/cgroup/memory.max"), _read("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
+    return int(0.85 * min([os.sysconf("SC_PHYS_PAGES") * _PAGE, *(int(text) for text in limits if text.isdigit())]))
+
+
+def jobs(job: Job) -> int:
+    """Cases in flight at once. On a GPU one, because they would share its memory."""
+    fitting = min(len(cores()), memory_bytes(job) // _BYTES_A_JOB, _MOST_JOBS)
+    return job.config.jobs or (1 if job.device == "cuda" else max(1, fitting))
+
+
+def resident_bytes(pid: int) -> int:
+    """Without pages that files back, which the kernel can drop."""
+    sizes = _read(f"/proc/{pid}/statm").split()
+    return (int(sizes[1]) - int(sizes[2])) * _PAGE if sizes else 0
+
+
+def kernel_oom_kills() -> int:
+    return int(_read("/proc/vmstat").partition("oom_kill ")[2].partition("\n")[0] or 0)
+
+
+def _read(path: str) -> str:
+    with contextlib.suppress(OSError):
+        return Path(path).read_text().strip()
+    return ""

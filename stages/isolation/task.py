@@ -1,0 +1,74 @@
+"""How a stage asks for work to be done in a process of its own."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from compilewatch.contract.names import Status
+from compilewatch.contract.records import Outcome
+
+_LONGEST_DETAIL = 4000
+_OUT_OF_MEMORY = ("can't allocate memory", "CUDA out of memory", "CUDA error: out of memory", "std::bad_alloc")
+
+
+@dataclass(frozen=True)
+class Task:
+    work: Callable[[], Outcome]
+    timeout: float
+    cache: str = "cache"  # names the compiler cache; a case's tasks that give the same name share it
+
+
+@dataclass(frozen=True)
+class Ended:
+    outcome: Outcome
+    seconds: float  # without the time spent waiting for the device
+    phase: str | None  # the last one that the task entered
+
+
+# Runs in the parent: yields tasks, is sent how each ended, and returns the case's outcome. It must not compute with
+# torch, because a process that has cannot be forked safely.
+Driver = Generator[Task, Ended, Outcome]
+
+
+class Failure(Exception):
+    """Ends a task with a status."""
+
+    def __init__(self, status: Status, detail: str) -> None:
+        super().__init__(detail)
+        self.status: Status = status
+
+
+class _Parent:
+    pipe: int | None = None
+
+    def tell(self, kind: str, text: str = "") -> None:
+        message = memoryview(f"{kind} {text}\n".encode(errors="backslashreplace"))
+        while message and self.pipe is not None:
+            message = message[os.write(self.pipe, message) :]
+
+
+parent = _Parent()
+
+
+@contextmanager
+def phase(doing: str, status: Status) -> Iterator[None]:
+    """Say what is under way, for the detail of a crash or timeout, and whose fault an exception is."""
+    parent.tell("phase", doing)
+    try:
+        yield
+    except Failure:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Failure("oom" if is_out_of_memory(error) else status, f"while {doing}: {describe(error)}") from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in _OUT_OF_MEMORY)
+
+
+def describe(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}".partition("\nSet TORCHDYNAMO_VERBOSE")[0].strip()
+    half = _LONGEST_DETAIL // 2
+    text = text if len(text) <= _LONGEST_DETAIL else f"{text[:half]}\n[...]\n{text[-half:]}"
+    return text.encode(errors="backslashreplace").decode()

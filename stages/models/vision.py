@@ -1,0 +1,36 @@
+"""Models from timm and torchvision."""
+
+from typing import Any
+
+import torch
+
+
+def build(kind: str, target: str, options: dict[str, Any], batch_size: int | None, **_: Any) -> tuple[Any, ...]:
+    pretrained, arguments = options.get("pretrained", False), options.get("arguments", {})
+    if kind == "timm":
+        import timm
+
+        model = timm.create_model(target, pretrained=pretrained, **arguments)
+        shape = list(model.pretrained_cfg.get("input_size", (3, 224, 224)))
+    else:
+        from torchvision import models
+
+        family = models.get_model_builder(target).__module__
+        if not pretrained and ("detection" in family or "segmentation" in family):
+            arguments = {"weights_backbone": None, **arguments}
+        model = models.get_model(target, weights="DEFAULT" if pretrained else None, **arguments)
+        shape = [3, 16, 224, 224] if "video" in family else [3, 299, 299] if "inception" in family else [3, 224, 224]
+    if not pretrained:
+        open_silent_branches(model)
+    if "image_size" in options:
+        shape[-2:] = [options["image_size"]] * 2
+    return model, (torch.randn(batch_size or 2, *shape),), {}, None
+
+
+def open_silent_branches(model: torch.nn.Module) -> None:
+    """Untrained models often scale each residual branch by zero, which would hide any fault inside it."""
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            is_scale = name.rpartition(".")[2].startswith(("weight", "gamma", "scale", "layer_scale", "skipinit"))
+            if is_scale and parameter.squeeze().dim() <= 1 and parameter.abs().max() < 1e-3:
+                parameter.uniform_(0.1, 0.3)

@@ -1,0 +1,82 @@
+"""The performance stage: time the kernels that accuracy checked, from its cache."""
+
+import contextlib
+import copy
+from functools import partial
+
+import torch
+
+from compilewatch.contract.case import Case
+from compilewatch.contract.job import Job
+from compilewatch.contract.measurements import Performance
+from compilewatch.contract.records import Outcome
+from compilewatch.stages import models
+from compilewatch.stages.accuracy.check import check
+from compilewatch.stages.accuracy.receipt import Receipt, digest
+from compilewatch.stages.compilation import Meter, fingerprint
+from compilewatch.stages.compilers import Compiler
+from compilewatch.stages.internals import inductor
+from compilewatch.stages.isolation.supervisor import scratch_of
+from compilewatch.stages.isolation.task import Driver, Failure, phase
+from compilewatch.stages.performance.memory import peak_mb, write_trace
+from compilewatch.stages.performance.pairs import time_pairs
+from compilewatch.stages.performance.processes import in_fresh_processes
+from compilewatch.stages.step import Step
+
+
+def imports(job: Job) -> list[str]:
+    return models.imports(job.cases)
+
+
+def drive(case: Case, job: Job) -> Driver:
+    return in_fresh_processes(partial(_measure, case, job), case, job)
+
+
+def _measure(case: Case, job: Job, is_first: bool) -> Outcome:
+    compiler = Compiler(case.compiler, scratch_of(case.id, job))
+    receipt = Receipt.load(compiler.folder)
+    with phase("building the model", "eager_error"):
+        eager_program, program = _two_instances(case, job.device)
+    eager, compiled = Step(eager_program, case, job.device), Step(program, case, job.device, compiler)
+
+    meter = Meter(compiler, "warm", timed=is_first and receipt.outputs is not None)
+    with phase("compiling from the cache", "error"):
+        models.seed(1)
+        with meter.watching():
+            outputs = compiled()
+        outputs = digest(outputs)
+    with phase("timing", "error"), inductor.generated_code() as later_sources:
+        performance = Performance(processes=[time_pairs(eager, compiled, job)])
+    update: dict[str, object] = {}
+    if is_first:
+        with phase("measuring memory", "error"):
+            update["eager_peak_mb"] = peak_mb(eager, job.device, compiled=False)
+            update["compiled_peak_mb"] = peak_mb(compiled, job.device, compiled=True)
+            if job.config.timing.keep_trace:
+                write_trace(compiled, job.device, trace := job.artifacts / f"{case.id}-trace.json")
+                update["trace"] = job.kept_as(trace)
+
+    same_code = {fingerprint([source]) for source in (*meter.sources, *later_sources)} <= set(receipt.graphs)
+    if not same_code:
+        update["warning"] = "the timed code is not what the accuracy stage compiled, so it was checked again"
+    if not (same_code and receipt.vouches_for(outputs)):
+        del eager, compiled, eager_program, program
+        _check_again(case, job, compiler)
+    return Outcome(status="pass", performance=performance.model_copy(update=update), compilation=meter.compilation)
+
+
+def _two_instances(case: Case, device: str) -> tuple[models.Program, models.Program]:
+    """Each side has its own, so that state such as a cache grows equally on both. Copying is faster than building."""
+    program = models.build(case, device)
+    if isinstance(program.model, torch.nn.Module):
+        with contextlib.suppress(Exception):
+            return copy.deepcopy(program), program
+    return program, models.build(case, device)
+
+
+def _check_again(case: Case, job: Job, compiler: Compiler) -> None:
+    """An output can differ for an innocent reason, such as an unseeded build. Only the full check can tell."""
+    torch.compiler.reset()
+    outcome = check(case, job.device, compiler, Meter(compiler, "warm", timed=False))
+    if outcome.status == "mismatch":
+        raise Failure("mismatch", f"in the timed process, {outcome.detail}")

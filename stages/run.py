@@ -1,0 +1,45 @@
+"""Take a job's cases through its stage.
+
+A stage is a module with `imports(job)`, the names worth importing before the fork, and `drive(case, job)`.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import pkgutil
+import tempfile
+from functools import partial
+
+from compilewatch.contract.job import Job
+from compilewatch.contract.plan import ENVIRONMENT
+from compilewatch.stages.isolation import turns
+
+
+def run_job(job: Job) -> None:
+    for folder in (job.artifacts, job.scratch, job.toolchain, job.locks, job.output.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    # Inductor fixes the place of its precompiled headers from TMPDIR when it is imported.
+    tempfile.tempdir = os.environ["TMPDIR"] = str(job.toolchain)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.toolchain / "inductor")
+    # The parent must never start CUDA: its children could not use it.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    if job.device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+    with turns.present(job):
+        stage = importlib.import_module(f"compilewatch.stages.{job.stage}")
+        for name in stage.imports(job):
+            # A case that needs a broken library meets the error itself, and reports it.
+            with contextlib.suppress(Exception):
+                pkgutil.resolve_name(name)
+        toolchain = importlib.import_module("compilewatch.stages.internals.toolchain")
+        toolchain.preload(job.device, compile_once=job.stage not in ("environment", "load"))
+    gc.freeze()  # or each child's collector would copy the parent's pages
+
+    from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so not before the variables
+
+    if job.stage == "environment":
+        Supervisor(job).run({ENVIRONMENT: partial(stage.drive, job)})
+    else:
+        Supervisor(job).run({case.id: partial(stage.drive, case, job) for case in job.cases})
