@@ -42,5 +42,7 @@ class Case(Frozen):
 
     @property
     def label(self) -> str:
+        if self.source.kind == "kernel":
+            return self.model
         usual = ("inference", "native", "default")
         return " ".join([self.model, *(word for word in (self.mode, self.dtype, self.variant) if word not in usual)])

@@ -89,5 +89,6 @@ def _anchored(config: Config, folder: Path) -> Config:
             "torch": config.torch and wheel_or_name(config.torch),
             "torchbench": config.torchbench and absolute(config.torchbench),
             "python": python,
+            "microbench": config.microbench.model_copy(update={"files": [*map(absolute, config.microbench.files)]}),
         }
     )

@@ -1,0 +1,77 @@
+"""Read a kernel file's tables. The file is parsed and never run, because running it would import torch."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+
+from compilewatch.contract.base import Frozen
+from compilewatch.contract.errors import UsageError
+from compilewatch.contract.microbench import Backend, KernelDType
+from compilewatch.contract.names import Device
+
+Shape = Annotated[list[PositiveInt], Field(min_length=1)]
+_BY_DEVICE = ("shapes", "dtypes")
+
+
+class KernelTables(Frozen):
+    """Each field is a constant of the file, in capitals there."""
+
+    shapes: dict[Device, list[Shape]]
+    dtypes: dict[Device, list[KernelDType]] = {"cpu": ["float32"], "cuda": ["bfloat16"]}
+    patterns: list[Annotated[str, Field(pattern=r"^[\w-]+$")]] = Field(["random"], min_length=1)
+    backward: bool = False
+    backends: dict[str, Backend] = {}
+    row_inputs: list[NonNegativeInt] = []
+    smoke: Shape | None = None
+
+
+def read_tables(path: Path) -> KernelTables:
+    try:
+        statements = ast.parse(path.read_bytes(), path.name).body
+    except (OSError, SyntaxError, ValueError) as error:
+        raise UsageError(f"Cannot read the kernel file {path}: {error}") from None
+    values = _constants(statements, path)
+    for name in _BY_DEVICE:
+        if isinstance(values.get(name), list | tuple):
+            values[name] = {"cpu": values[name], "cuda": values[name]}
+    try:
+        tables = KernelTables(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, *keys = first["loc"]
+        place = str(name).upper() + "".join(f"[{key!r}]" for key in keys)
+        raise UsageError(f"In the kernel file {path}, {place} is wrong: {first['msg']}.") from None
+
+    if taken := [name for name in tables.backends if name in ("eager", "compiled")]:
+        raise UsageError(f"In the kernel file {path}, leave {taken[0]!r} out of BACKENDS: every kernel has it.")
+    defined = {name for statement in statements for name in _names_bound_by(statement)}
+    for function in ("inputs", "eager", *tables.backends):
+        if function not in defined:
+            raise UsageError(f"The kernel file {path} needs a function named {function!r}.")
+    return tables
+
+
+def _constants(statements: list[ast.stmt], path: Path) -> dict[str, Any]:
+    wanted = {name.upper() for name in KernelTables.model_fields}
+    values = {}
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            for name in wanted.intersection(_names_bound_by(statement)):
+                try:
+                    values[name.lower()] = ast.literal_eval(statement.value)
+                except (ValueError, TypeError):
+                    raise UsageError(
+                        f"In the kernel file {path}, {name} must be written out as numbers, strings, lists and dicts."
+                    ) from None
+    return values
+
+
+def _names_bound_by(statement: ast.AST) -> list[str]:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+            return [name]
+        case ast.alias(name=name, asname=alias):
+            return [alias or name]
+    return [name for child in ast.iter_child_nodes(statement) for name in _names_bound_by(child)]

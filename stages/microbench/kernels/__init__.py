@@ -1,0 +1,1 @@
+"""The built-in kernels, one a file. docs/kernels.md says what a file holds."""
