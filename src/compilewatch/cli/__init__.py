@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from compilewatch.cli.list_ import list_
 from compilewatch.cli.query import query
 from compilewatch.cli.report import report
+from compilewatch.cli.run import run
 from compilewatch.contract.errors import CompilewatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (query, report):
-    app.command()(command)
+for command in (run, query, report, list_):
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(wanted: bool) -> None:

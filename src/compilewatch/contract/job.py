@@ -6,7 +6,6 @@ from compilewatch.contract.base import Frozen
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
 from compilewatch.contract.names import Device, Stage
-from compilewatch.contract.records import Outcome
 
 
 class Job(Frozen):
@@ -15,7 +14,6 @@ class Job(Frozen):
     device: Device = "cpu"
     config: Config = Config()
     planned: list[Stage] = []  # all the run's stages
-    earlier: dict[str, Outcome] = {}  # by case id, from the stage that this one depends on
     import_paths: list[Path] = []
 
     output: Path  # the JSON Lines file to which results are appended

@@ -63,7 +63,7 @@ class LocalRunner:
         python, finished = folder / "bin" / "python", folder / "requirements.txt"
         with FileLock(folder.with_suffix(".lock")):
             if not finished.exists():
-                self._say("installing " + next(pin for pin in resolved.pins if pin.startswith(("torch=", "torch "))))
+                self._say(f"installing {resolved.torch}")
                 shutil.rmtree(folder, ignore_errors=True)
                 pins = "\n".join(resolved.pins)
                 requirements.run_uv(["venv", "--python", sys.executable, str(folder)], {})

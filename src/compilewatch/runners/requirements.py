@@ -45,6 +45,10 @@ class Resolved:
     variables: dict[str, str]  # uv's index settings, which may hold a password
 
     @property
+    def torch(self) -> str | None:
+        return next((pin.partition(" @ ")[0] for pin in self.pins if pin.startswith(("torch=", "torch "))), None)
+
+    @property
     def key(self) -> str:
         """Equal for equal requirements. A wheel counts by its content, since one is often rebuilt under one name."""
         digests = []

@@ -1,0 +1,105 @@
+"""Run each stage in a container of its own."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import psutil
+from docker.models.containers import Container
+
+from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.job import Job
+from compilewatch.contract.names import RunnerName
+from compilewatch.contract.plan import Plan
+from compilewatch.contract.secrets import redact
+from compilewatch.runners import variables
+from compilewatch.runners.base import Say
+from compilewatch.runners.cache import cache_folder, key, stage_code
+from compilewatch.runners.container import engine, image, mounts
+
+_ROOM_FOR_THE_PARENT = 2 << 30
+_SHARED_MEMORY = "8g"  # only what is used counts
+
+
+class DockerRunner:
+    name: RunnerName = "docker"
+
+    def __init__(self, plan: Plan, say: Say) -> None:
+        self._plan, self._say = plan, say
+        self._client = engine.connect()
+        try:
+            self._base = engine.base_image(self._client, plan, say)
+            engine.check_mounts_and_gpus(self._client, self._base, plan.device)
+        except BaseException:
+            self._client.close()
+            raise
+        self._image = ""
+
+    def prepare(self) -> Path:
+        self._image, image_id = image.build_or_reuse(self._client, self._base, self._plan, self._say)
+        return cache_folder("toolchains", key(image_id))
+
+    def start(self, job: Job, job_file: Path) -> "_Stage":
+        code = stage_code()
+        visible = mounts.for_stage(job, code)
+        with engine.failures(f"starting the {job.stage} container"):
+            container = self._client.containers.create(
+                self._image,
+                entrypoint=["python3", "-m", "compilewatch.stages", str(job_file)],
+                environment=self._variables(job, code),
+                labels={"compilewatch": job.artifacts.name, "compilewatch.stage": job.stage},
+                mounts=visible,
+                working_dir=mounts.working_folder(visible),
+                network_mode="host" if job.stage == "load" else "none",
+                shm_size=_SHARED_MEMORY,
+                init=True,
+                **self._memory(),
+                **engine.confinement(self._client, job.device),
+            )
+            stage = _Stage(container)
+            try:
+                container.start()
+            except BaseException:
+                stage.stop()
+                raise
+        return stage
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _variables(self, job: Job, code: Path) -> dict[str, str]:
+        return {
+            **variables.inherited("TORCH", "TRITON_", "OMP_", "MKL_", "PYTORCH_", "ATEN_", "ONEDNN_", "MALLOC_"),
+            **(variables.for_downloading() if job.stage == "load" else {"HF_HUB_OFFLINE": "1"}),
+            **variables.for_every_stage(code),
+            "HOME": "/tmp",
+            "USER": "compilewatch",  # the caller's uid has no name in the image
+            "HF_HOME": "/tmp/huggingface",
+            # The image has no bytecode, so Python compiles what is used, once, and keeps it with the toolchain.
+            "PYTHONPYCACHEPREFIX": str(job.toolchain / "bytecode"),
+            "PYTHONDONTWRITEBYTECODE": "",
+            "COMPILEWATCH_IMAGE": self._image,
+        }
+
+    def _memory(self) -> dict[str, Any]:
+        """The stage holds its cases to the config's limit itself. This one is for what grows too fast for that."""
+        wanted = self._plan.config.memory_limit_gb
+        limit = int(wanted * 2**30 + _ROOM_FOR_THE_PARENT if wanted else 0.95 * psutil.virtual_memory().total)
+        return {"mem_limit": limit, "memswap_limit": limit}
+
+
+class _Stage:
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        self._ending = engine.ending(container)
+
+    def wait(self, seconds: float) -> bool:
+        status = self._ending(seconds)
+        if status:
+            with engine.failures("reading a container's log"):
+                said = redact(self._container.logs(tail=40)[-2000:].decode(errors="replace"), os.environ)
+            raise InfrastructureError(f"The stage's container ended with status {status}.\n{said}".strip())
+        return status is not None
+
+    def stop(self) -> None:
+        engine.remove(self._container)
