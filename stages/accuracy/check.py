@@ -17,6 +17,7 @@ from compilewatch.stages.accuracy.sides import Call
 from compilewatch.stages.compilation import Meter
 from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.internals import dynamo, inductor
+from compilewatch.stages.internals.overruns import guarded_buffers
 from compilewatch.stages.isolation.task import Failure
 
 
@@ -46,7 +47,8 @@ def check(case: Case, device: str, compiler: Compiler, meter: Meter, receipt: Re
         return calls(case, device, script, replace(compiler, folder=folder))
 
     graphs = dynamo.counts()["unique_graphs"]
-    outcome = judge.verdict(compiled, with_eagers_draws)
+    with guarded_buffers(_fail_for_overrun):
+        outcome = judge.verdict(compiled, with_eagers_draws)
     assert outcome.accuracy
     warnings = [outcome.accuracy.warning]
     if dynamo.counts()["unique_graphs"] == graphs and not case.compiler.ahead_of_time:
@@ -55,6 +57,10 @@ def check(case: Case, device: str, compiler: Compiler, meter: Meter, receipt: Re
         warnings.append("the model fails eagerly at a second batch size: give it other_inputs()")
     accuracy = outcome.accuracy.model_copy(update={"warning": "; ".join(filter(None, warnings)) or None})
     return outcome.model_copy(update={"accuracy": accuracy})
+
+
+def _fail_for_overrun(buffer: str) -> None:
+    raise Failure("crash", f"the compiled code wrote past the end of a buffer ({buffer}), which corrupts the heap")
 
 
 def _run_eager(case: Case, device: str) -> tuple[Judge, list[Inputs]]:
