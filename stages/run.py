@@ -1,6 +1,7 @@
 """Take a job's cases through its stage.
 
 A stage is a module with `imports(job)`, the names worth importing before the fork, and `drive(case, job)`.
+It may have `prepare(job)` too, for other work that every child would repeat.
 """
 
 import contextlib
@@ -35,6 +36,8 @@ def run_job(job: Job) -> None:
                 pkgutil.resolve_name(name)
         toolchain = importlib.import_module("compilewatch.stages.internals.toolchain")
         toolchain.preload(job.device, compile_once=job.stage not in ("environment", "load"))
+        if hasattr(stage, "prepare"):
+            stage.prepare(job)
     gc.freeze()  # or each child's collector would copy the parent's pages
 
     from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so not before the variables

@@ -42,7 +42,7 @@ class Case(Frozen):
 
     @property
     def label(self) -> str:
-        if self.source.kind == "kernel":
+        if self.parameters:  # a kernel's or an exporter cell's name says it all
             return self.model
         usual = ("inference", "native", "default")
         return " ".join([self.model, *(word for word in (self.mode, self.dtype, self.variant) if word not in usual)])

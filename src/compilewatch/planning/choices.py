@@ -7,6 +7,7 @@ from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.names import NEEDS, STAGES, DType, Mode
 from compilewatch.contract.variants import BUILT_IN, Variant
 from compilewatch.planning.catalog import model_suites
+from compilewatch.planning.exporters import built_in_programs
 from compilewatch.planning.kernels import built_in_kernels
 from compilewatch.planning.models import override_for
 from compilewatch.planning.specs import Entry
@@ -23,6 +24,7 @@ def choices(config: Config, suite: str | None) -> list[Row]:
         for entry in entries
     ]
     rows += [("kernel", name, "kernels", None) for name in built_in_kernels()]
+    rows += [("exporter case", name, "exporters", None) for name in built_in_programs()]
     if suite:
         if suite not in (known := {row[2] or "" for row in rows}):
             raise UsageError(f"There is no suite {suite!r}. {suggest(suite, known)}")

@@ -34,7 +34,7 @@ def make_plan(config: Config, project: Path) -> Plan:
         by_stage["microbench"] = _filtered(kernel_cases(config, device, suites), config)
     if "exporters" in stages:
         exported = models if "exporters" in config.stages else []
-        by_stage["exporters"] = _filtered(exporter_cases(config, suites, exported), config)
+        by_stage["exporters"] = _filtered(exporter_cases(config, suites, exported, roots), config)
 
     cases = {case.id: case for each in by_stage.values() for case in each}
     if not cases and stages != {"environment"}:
@@ -47,7 +47,7 @@ def make_plan(config: Config, project: Path) -> Plan:
         device=device,
         cases=cases,
         stages={"environment": [ENVIRONMENT], **ids},
-        import_paths=list(dict.fromkeys([*roots, *_installed_roots(list(cases.values()), roots)])),
+        import_paths=list(dict.fromkeys([*roots, *_installed_roots(list(cases.values()), config, roots)])),
     )
 
 
@@ -64,6 +64,8 @@ def _suites(config: Config) -> list[str]:
 def _stages(config: Config, suites: list[str]) -> set[Stage]:
     stages: set[Stage] = set(config.stages or [*MODEL_STAGES, "microbench"])
     stages.update(STAGE_OF_SUITE[suite] for suite in suites if suite in STAGE_OF_SUITE)
+    if "exporters" in config.stages:
+        stages.add("load")  # for its models, because only that stage may download
     for stage in reversed(STAGES):
         if stage in stages and stage in NEEDS:
             stages.add(NEEDS[stage])
@@ -74,9 +76,15 @@ def _filtered(cases: list[Case], config: Config) -> list[Case]:
     return [
         case
         for case in cases
-        if any(matches(case.model, pattern) for pattern in config.include or ["*"])
-        and not any(matches(case.model, pattern) for pattern in config.exclude)
+        if any(_is_named(case, pattern) for pattern in config.include or ["*"])
+        and not any(_is_named(case, pattern) for pattern in config.exclude)
     ]
+
+
+def _is_named(case: Case, pattern: str) -> bool:
+    """A kernel's cases answer to the kernel's name too, and an exporter's cells to their program's."""
+    names = (case.model, case.parameters.get("kernel"), case.parameters.get("name"))
+    return any(matches(name, pattern) for name in names if isinstance(name, str))
 
 
 def _project_paths(config: Config, project: Path) -> list[Path]:
@@ -87,9 +95,10 @@ def _project_paths(config: Config, project: Path) -> list[Path]:
     return [*named, *(folder for folder in (project, project / "src") if folder.is_dir())]
 
 
-def _installed_roots(cases: list[Case], roots: list[Path]) -> list[Path]:
+def _installed_roots(cases: list[Case], config: Config, roots: list[Path]) -> list[Path]:
     """Where editable installs keep the modules that cases name, so that other environments find them too."""
     modules = {case.source.target for case in cases if case.source.kind == "module"}
     modules |= {case.compiler.backend.partition(":")[0] for case in cases if ":" in case.compiler.backend}
+    modules |= {name.partition(":")[0] for name in [config.exporters.converter] if name}
     ours = {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib")}
     return [root for module in sorted(modules) if (root := package_root(module, roots)) and root not in ours]

@@ -4,7 +4,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.home import Home
-from compilewatch.report import failures, models, overview
+from compilewatch.report import exporters, failures, kernels, models, overview
 from compilewatch.report.document import Section
 from compilewatch.report.markdown import as_markdown
 from compilewatch.report.text import as_text
@@ -25,5 +25,7 @@ def _sections(database: DuckDBPyConnection, run_id: str, home: Home) -> list[Sec
     return [
         *overview.sections(database, run_id),
         *models.sections(database, run_id),
+        *kernels.sections(database, run_id),
+        *exporters.sections(database, run_id),
         *failures.sections(database, run_id, home),
     ]

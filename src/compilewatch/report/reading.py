@@ -16,6 +16,6 @@ def select(database: DuckDBPyConnection, sql: str, run_id: str) -> list[Row]:
 
 def label(row: Row) -> str:
     """A case's model, and whatever is not usual about its configuration."""
-    usual = ("inference", "native", "default")
+    usual = ("inference", "native", "default", *(row["model"] or "").split("/")[1:])  # as in a kernel's name
     settings = [row[key] for key in ("mode", "dtype", "variant") if row[key] and row[key] not in usual]
     return " ".join([row["model"] or "environment", *settings])

@@ -1,0 +1,120 @@
+"""The exporter matrix for notebooks. Cells run in this process, and nothing is stored.
+
+>>> from compilewatch.exporters import discover, evaluation, run_exporter
+>>> run_exporter("export-strict", discover()["AtenRollPos"], dynamic=True)["success"]
+True
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import product
+from typing import Any
+
+import torch
+
+from compilewatch.contract.errors import suggest
+from compilewatch.contract.exporters import DEFAULT_EXPORTERS, EXPORTERS, Export, Exporter
+from compilewatch.stages.exporters import subject
+from compilewatch.stages.exporters.cases import discover
+from compilewatch.stages.exporters.cell import evaluate
+
+__all__ = ["DEFAULT_EXPORTERS", "EXPORTERS", "ExporterError", "discover", "evaluation", "run_exporter"]
+
+CaseClass = type[torch.nn.Module]
+
+
+class ExporterError(RuntimeError):
+    """A cell did not succeed. `result` is what `quiet=True` would have returned."""
+
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__(_as_line(result))
+        self.result = result
+
+
+def run_exporter(
+    exporter: str,
+    cls_model: CaseClass,
+    dynamic: bool = False,
+    quiet: bool = False,
+    verbose: int = 0,
+    *,
+    converter: Callable[..., Any] | None = None,
+) -> dict[str, Any]:
+    """Export one case, run the result and compare it with eager. Unless `quiet`, a failure raises ExporterError.
+
+    `cls_model` is a class from `discover()`, or your own Module class with a method `input_sets()`. `converter` takes
+    the place of torch.onnx in the custom-* exporters. The result has the columns of the `exporters` view.
+    """
+    return _run(_known(exporter), *_named(cls_model), bool(dynamic), quiet, verbose, converter)
+
+
+def evaluation(
+    exporters: str | Iterable[str] = DEFAULT_EXPORTERS,
+    dynamic: bool | Iterable[bool] = (False, True),
+    cases: str | CaseClass | Iterable[str | CaseClass] | Mapping[str, CaseClass] | None = None,
+    verbose: int = 0,
+    quiet: bool = True,
+    *,
+    converter: Callable[..., Any] | None = None,
+) -> list[dict[str, Any]]:
+    """One result for each case, exporter and kind of shapes. `cases` holds names or classes; None is all built in."""
+    chosen = [_known(name) for name in ([exporters] if isinstance(exporters, str) else exporters)]
+    if cases is None or isinstance(cases, Mapping):
+        named = [(name, _named(cls)[1]) for name, cls in (discover() if cases is None else cases).items()]
+    else:
+        named = [_named(case) for case in ([cases] if isinstance(cases, str | type) else cases)]
+    return [
+        _run(exporter, name, cls, bool(is_dynamic), quiet, verbose, converter)
+        for (name, cls), exporter, is_dynamic in product(
+            named, chosen, [dynamic] if isinstance(dynamic, int) else dynamic
+        )
+    ]
+
+
+def _run(
+    exporter: Exporter,
+    name: str,
+    cls: CaseClass,
+    dynamic: bool,
+    quiet: bool,
+    verbose: int,
+    converter: Callable[..., Any] | None,
+) -> dict[str, Any]:
+    with torch.random.fork_rng(devices=[]):
+        outcome, cause = evaluate(partial(subject.of_class, cls, "cpu"), exporter, dynamic, converter)
+    result = {
+        "name": name,
+        "exporter": exporter,
+        "dynamic": dynamic,
+        "success": outcome.status == "pass",
+        "status": outcome.status,
+        "error": outcome.detail,
+        **(outcome.export or Export()).model_dump(),
+    }
+    if verbose:
+        print(_as_line(result) if verbose > 1 else _as_line(result).partition("\n")[0])
+    if not (result["success"] or quiet):
+        raise ExporterError(result) from cause
+    return result
+
+
+def _known(exporter: str) -> Exporter:
+    if exporter not in EXPORTERS:
+        raise ValueError(f"There is no exporter {exporter!r}. {suggest(str(exporter), EXPORTERS)}")
+    return exporter
+
+
+def _named(case: str | CaseClass) -> tuple[str, CaseClass]:
+    if isinstance(case, str):
+        known = discover()
+        if case not in known:
+            raise ValueError(f"There is no case {case!r}. {suggest(case, known)}")
+        return case, known[case]
+    if not (isinstance(case, type) and issubclass(case, torch.nn.Module)):
+        raise TypeError(f"A case is a subclass of torch.nn.Module, not {case!r:.100}.")
+    return case.__name__, case
+
+
+def _as_line(result: dict[str, Any]) -> str:
+    ending = f"{result['status']}: {result['error']}" if result["error"] else result["status"]
+    return f"{result['name']}/{result['exporter']}/{'dynamic' if result['dynamic'] else 'static'}: {ending}"
