@@ -1,8 +1,29 @@
+"""Imports are inside the fixtures, so that the cuda tests need only torch and pydantic."""
+
+import os
+
 import pytest
 
 from compilewatch.contract.home import Home
 
 
+def pytest_configure(config):
+    # Kept between test runs, since a warm toolchain saves half a minute.
+    os.environ.setdefault("COMPILEWATCH_CACHE", str(config.rootpath / ".pytest_cache" / "compilewatch"))
+    for name in ("COMPILEWATCH_HOME", "PREFECT_API_URL"):
+        os.environ.pop(name, None)
+
+
 @pytest.fixture
 def home(tmp_path):
     return Home(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def measure(tmp_path_factory):
+    """Takes models through real stages without Prefect, importing each torch once. See measuring.py."""
+    from measuring import Measurer
+
+    measurer = Measurer(tmp_path_factory)
+    yield measurer
+    measurer.close()

@@ -37,7 +37,7 @@ def find_layer(case: Case, job: Job, status: Status) -> Generator[Task, Ended, L
             return layer  # type: ignore[return-value]
         if ended.outcome.status not in ("pass", "mismatch"):
             return None
-        left -= ended.seconds
+        left -= ended.charged
     return "inductor" if is_inductor else "backend"
 
 

@@ -24,7 +24,7 @@ def drive(case: Case, job: Job) -> Driver:
     if "accuracy" in job.planned or traced.outcome.status != "pass":
         return traced.outcome
     # Only a real compile tells what Inductor leaves to eager. Where accuracy runs, its compile serves.
-    compiled = yield Task(lambda: _compile(case, job), case.timeout - traced.seconds)
+    compiled = yield Task(lambda: _compile(case, job), case.timeout - traced.charged)
     return compiled.outcome.model_copy(update={"coverage": traced.outcome.coverage})
 
 

@@ -10,6 +10,7 @@ from compilewatch.contract.job import Job
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _BYTES_A_JOB = 8 << 30
 _MOST_JOBS = 16
+_LEAST_SHARE = 0.25  # so that a timeout does come, whatever the load
 
 
 def cores() -> list[int]:
@@ -44,6 +45,12 @@ def jobs(job: Job) -> int:
     """Cases in flight at once. On a GPU one, because they would share its memory."""
     fitting = min(len(cores()), memory_bytes(job) // _BYTES_A_JOB, _MOST_JOBS)
     return job.config.jobs or (1 if job.device == "cuda" else max(1, fitting))
+
+
+def share_of_a_cpu() -> float:
+    """How much of a CPU a thread gets just now. Less than 1 when more threads want one than the machine has."""
+    runnable = int(_read("/proc/loadavg").split()[3].partition("/")[0]) - 1  # less the one that asks
+    return max(_LEAST_SHARE, min(1, (os.cpu_count() or 1) / max(1, runnable)))
 
 
 def resident_bytes(pid: int) -> int:

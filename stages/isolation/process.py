@@ -33,6 +33,7 @@ class Process:
         self._phase: str | None = None
         self._worked = 0.0
         self._working_since: float | None = time.monotonic()
+        self._charged = self._charged_up_to = 0.0
         self._oom_kills = limits.kernel_oom_kills()
 
     @property
@@ -43,6 +44,10 @@ class Process:
         """Take in what the child has sent, and say how it ended if it has."""
         exited = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         self._receive()
+        # Time spent queueing for a CPU does not count, or a busy machine would turn passes into timeouts.
+        worked = self.seconds
+        self._charged += (worked - self._charged_up_to) * limits.share_of_a_cpu()
+        self._charged_up_to = worked
         if self._outcome:
             return self._end(self._outcome)
         if exited and exited.si_code == os.CLD_EXITED:
@@ -51,7 +56,7 @@ class Process:
             return self.stop("oom", "the kernel killed the process for lack of memory")
         if exited:
             return self.stop("crash", f"the process died of {_signal_name(exited.si_status)}")
-        if self.seconds > self.task.timeout:
+        if self._charged > self.task.timeout:
             os.kill(self.pid, signal.SIGUSR1)
             time.sleep(0.1)
             self._receive()
@@ -69,7 +74,7 @@ class Process:
         os.waitpid(self.pid, 0)
         os.close(self._messages)
         os.close(self._output)
-        return Ended(outcome, seconds, self._phase)
+        return Ended(outcome, seconds, self._charged, self._phase)
 
     def _receive(self) -> None:
         *lines, self._unread = (self._unread + self._drain(self._messages)).split(b"\n")

@@ -23,6 +23,7 @@ class Task:
 class Ended:
     outcome: Outcome
     seconds: float  # without the time spent waiting for the device
+    charged: float  # the part of `seconds` that counts towards a timeout
     phase: str | None  # the last one that the task entered
 
 

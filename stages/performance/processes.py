@@ -30,7 +30,7 @@ def in_fresh_processes(measure: Callable[[bool], Outcome], case: Case, job: Job,
         first = first or ended.outcome
         processes += ended.outcome.performance.processes
         warnings.append(ended.outcome.performance.warning)
-        spent, longest = spent + ended.seconds, max(longest, ended.seconds)
+        spent, longest = spent + ended.charged, max(longest, ended.charged)
 
     assert first and first.performance
     if recompiles := sum(each.recompiles for each in processes):

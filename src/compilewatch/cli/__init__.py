@@ -5,6 +5,10 @@ from typing import Annotated
 
 import typer
 
+from compilewatch.cli.accept import accept
+from compilewatch.cli.doctor import doctor
+from compilewatch.cli.export import export
+from compilewatch.cli.import_ import import_
 from compilewatch.cli.list_ import list_
 from compilewatch.cli.query import query
 from compilewatch.cli.report import report
@@ -12,7 +16,7 @@ from compilewatch.cli.run import run
 from compilewatch.contract.errors import CompilewatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run, query, report, list_):
+for command in (run, query, report, accept, import_, export, list_, doctor):
     app.command(command.__name__.rstrip("_"))(command)
 
 

@@ -8,13 +8,21 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from compilewatch.contract.errors import InfrastructureError
+
 PACKAGE = Path(__file__).parents[1]
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("COMPILEWATCH_CACHE") or user_cache_path("compilewatch")).expanduser().resolve()
+
+
 def cache_folder(*parts: str) -> Path:
-    root = os.environ.get("COMPILEWATCH_CACHE") or user_cache_path("compilewatch")
-    folder = Path(root).expanduser().resolve().joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = cache_root().joinpath(*parts)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InfrastructureError(f"Cannot make {folder}: {error.strerror}. Set COMPILEWATCH_CACHE.") from error
     return folder
 
 

@@ -1,0 +1,87 @@
+"""Run models through the stages, and read what was stored."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from compilewatch.contract.home import Home
+from compilewatch.flows.ledger import Ledger
+from compilewatch.flows.run import Run
+from compilewatch.planning.config_file import load_config
+from compilewatch.planning.plan import make_plan
+from compilewatch.report.progress import Progress
+from compilewatch.runners.local import LocalRunner
+from compilewatch.store.database import reading
+
+COMMAND = str(Path(sys.executable).with_name("compilewatch"))
+
+
+def write_models(folder, sources):
+    """One file a source, with torch imported on line 1."""
+    paths = [folder / f"{name}.py" for name in sources]
+    for path, source in zip(paths, sources.values(), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("import torch\n" + textwrap.dedent(source).lstrip("\n"))
+    return [str(path) for path in paths]
+
+
+def compilewatch(*arguments, cwd, **variables):
+    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+    return subprocess.run([COMMAND, *map(str, arguments)], cwd=cwd, env=environment, text=True, capture_output=True)
+
+
+@dataclass
+class Stored:
+    folder: Path
+
+    @property
+    def home(self):
+        return Home(self.folder / ".compilewatch")
+
+    def rows(self, sql):
+        with reading(self.home) as database:
+            cursor = database.execute(sql)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def by_model(self, view):
+        return {row["model"]: row for row in self.rows(f"from {view}")}
+
+
+class _KeptOpen(LocalRunner):
+    toolchain = None
+
+    def prepare(self):
+        self.toolchain = self.toolchain or super().prepare()
+        return self.toolchain
+
+    def close(self):
+        pass
+
+
+class Measurer:
+    def __init__(self, folders):
+        self._folders = folders
+        self._runners = {}
+
+    def __call__(self, sources=None, *, beside=None, models=(), **settings):
+        """`sources` are model files by name, and `beside` further modules. `settings` are config keys."""
+        stored = Stored(self._folders.mktemp("project"))
+        write_models(stored.folder, beside or {})
+        specs = [spec.replace("FOLDER", str(stored.folder)) for spec in models]
+        flags = {"device": "cpu", "models": [*write_models(stored.folder, sources or {}), *specs], **settings}
+        plan, progress = make_plan(load_config(None, flags), stored.folder), Progress()
+        runner = self._runners.setdefault(json.dumps(settings.get("torch")), _KeptOpen(plan, progress.say))
+        run = Run(Ledger.new(stored.home, plan, "local"), runner, progress)
+        with run.under_way():
+            for stage in plan.stages:
+                run.through(stage)
+        return stored
+
+    def close(self):
+        for runner in self._runners.values():
+            LocalRunner.close(runner)
