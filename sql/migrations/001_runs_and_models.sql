@@ -1,11 +1,13 @@
--- `raw` holds the journal's records as they were written. `staging` holds the steps towards the public views.
+-- `raw` holds the journal's records as they were written. `staging` holds the steps towards the public views:
+-- tables that the scripts in updates/ fill when a run is published, and views.
 create schema raw;
 create schema staging;
 
-create table raw.published (run_id varchar primary key, bytes bigint);
+create table raw.published (journal varchar primary key, bytes bigint);
 
 create table raw.runs (
-    run_id varchar, started_at timestamptz, track varchar, device varchar, runner varchar, config json
+    run_id varchar, started_at timestamptz, track varchar, device varchar, runner varchar, config json,
+    torch_version varchar, machine varchar  -- as given to an import, which has no environment
 );
 
 create table raw.run_states (run_id varchar, position bigint, changed_at timestamptz, state varchar, detail varchar);
@@ -55,9 +57,20 @@ create table raw.compilation (
 
 create table raw.performance (
     run_id varchar, stage varchar, case_id varchar,
-    processes struct(
-        eager_ms double[], compiled_ms double[], calls_per_sample integer, recompiles integer,
-        load double, steal double, gpu_clock_mhz double, gpu_throttle varchar, disturbed varchar
-    )[],
     eager_peak_mb double, compiled_peak_mb double, warning varchar, trace varchar
+);
+
+-- Of the latest runs only. The journal keeps them all.
+create table raw.samples (
+    run_id varchar, stage varchar, case_id varchar, process integer,
+    eager_ms double[], compiled_ms double[], calls_per_sample integer, recompiles integer,
+    load double, steal double, gpu_clock_mhz double, gpu_throttle varchar, disturbed varchar
+);
+
+-- One row per run and timed case. A `noise` is the standard error of the logarithm.
+create table staging.timings (
+    run_id varchar, stage varchar, case_id varchar,
+    eager_ms double, compiled_ms double, speedup double, speedup_low double, speedup_high double,
+    processes bigint, pairs integer, recompiles integer, disturbed boolean,
+    eager_noise float, compiled_noise float, speedup_noise float
 );

@@ -17,11 +17,11 @@ select
     run.track,
     coalesce(latest.state, 'running') as state,
     latest.detail,
-    env.torch_version,
+    coalesce(env.torch_version, run.torch_version) as torch_version,
     run.device,
     run.runner,
     -- Times and memory are comparable only between runs that agree on this.
-    concat_ws(', ', env.cpu, env.gpu, env.threads || ' threads', run.runner) as machine,
+    coalesce(run.machine, concat_ws(', ', env.cpu, env.gpu, env.threads || ' threads', run.runner)) as machine,
     env.torch_git,
     env.python,
     env.cuda,

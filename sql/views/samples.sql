@@ -1,15 +1,6 @@
 -- One row per run, timed case and process, with its raw samples and the conditions under which they were taken.
+-- Only the latest 100 timed runs are here. The journal has the rest.
 create or replace view samples as
-with timed as (
-    select
-        run_id,
-        stage,
-        case_id,
-        generate_subscripts(processes, 1) as process,
-        unnest(processes, max_depth := 2)
-    from raw.performance
-)
-
 select
     cases.run_id,
     cases.case_id,
@@ -30,5 +21,5 @@ select
     timed.gpu_clock_mhz,
     timed.gpu_throttle,
     timed.disturbed
-from timed
+from raw.samples as timed
 inner join cases using (run_id, case_id);

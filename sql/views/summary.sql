@@ -22,8 +22,9 @@ select
     count(*) filter (where verdicts.passed) as passed,
     count(*) filter (where verdicts.skipped) as skipped,
     count(*) filter (where verdicts.passed) / count(*) as pass_rate,
-    geomean(timing.speedup) as geomean_speedup
+    geomean(coalesce(timing.speedup, given.measures['speedup'])) as geomean_speedup
 from cases
 inner join verdicts using (run_id, case_id)
 left join staging.timings as timing using (run_id, case_id)
+left join staging.imported as given using (run_id, case_id)
 group by all;

@@ -7,8 +7,9 @@ from compilewatch.contract.base import Frozen
 from compilewatch.contract.exporters import Export
 from compilewatch.contract.measurements import Accuracy, Compilation, Coverage, Environment, Load, Performance
 from compilewatch.contract.microbench import Microbench
-from compilewatch.contract.names import RunnerName, RunState, Stage, Status
+from compilewatch.contract.names import Mode, RunnerName, RunState, Stage, Status
 from compilewatch.contract.plan import Plan
+from compilewatch.contract.regressions import RegressionSettings
 
 FORMAT = 1
 
@@ -53,3 +54,45 @@ class RunChanged(Frozen):
     changed_at: datetime
     state: RunState
     detail: str | None = None
+
+
+class ImportStarted(Frozen):
+    """The first line of an imported run, which has no plan and no environment."""
+
+    record: Literal["import"] = "import"
+    format: int = FORMAT
+    run_id: str
+    started_at: datetime
+    track: str
+    device: str
+    torch_version: str | None = None
+    machine: str
+    regressions: RegressionSettings = RegressionSettings()
+
+
+class ImportedCase(Frozen):
+    """What a file says of one case in one stage."""
+
+    stage: Literal["coverage", "accuracy", "performance"]
+    model: str
+    mode: Mode = "inference"
+    dtype: str = "native"
+    variant: str = "default"
+    suite: str | None = None
+    batch_size: int | None = None
+    planned_only: bool = False  # it should have had a row, and has none
+    status: Status | None = None  # None where the file holds values and no verdict
+    detail: str | None = None
+    measures: dict[str, float] = {}  # by the views' column names
+
+
+class Imported(Frozen):
+    record: Literal["imported"] = "imported"
+    cases: list[ImportedCase]
+
+
+class Accepted(Frozen):
+    record: Literal["accepted"] = "accepted"
+    episode: str
+    accepted_at: datetime
+    note: str

@@ -1,12 +1,17 @@
 """A run's report, in each format."""
 
+from collections.abc import Callable
+
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.home import Home
-from compilewatch.report import exporters, failures, kernels, models, overview
+from compilewatch.report import exporters, failures, kernels, models, overview, regressions, totals
 from compilewatch.report.document import Section
+from compilewatch.report.json_report import as_json
+from compilewatch.report.junit import as_junit
 from compilewatch.report.markdown import as_markdown
+from compilewatch.report.night import Night, read_night
 from compilewatch.report.text import as_text
 from compilewatch.store.database import reading
 from compilewatch.store.runs import find_run
@@ -14,18 +19,27 @@ from compilewatch.store.runs import find_run
 
 def render_report(home: Home, run_id: str | None, output_format: str) -> str:
     """With no `run_id`, of the latest run."""
-    formats = {"text": as_text, "markdown": as_markdown}
+    formats: dict[str, Callable[[DuckDBPyConnection, Night], str]] = {
+        "text": lambda database, night: as_text(_sections(database, night, home)),
+        "markdown": lambda database, night: as_markdown(_sections(database, night, home)),
+        "json": as_json,
+        "junit": as_junit,
+    }
     if output_format not in formats:
         raise UsageError(f"There is no report format {output_format!r}. {suggest(output_format, formats)}")
     with reading(home) as database:
-        return formats[output_format](_sections(database, find_run(database, run_id), home))
+        return formats[output_format](database, read_night(database, find_run(database, run_id)))
 
 
-def _sections(database: DuckDBPyConnection, run_id: str, home: Home) -> list[Section]:
+def _sections(database: DuckDBPyConnection, night: Night, home: Home) -> list[Section]:
+    run_id = night.run["run_id"]
     return [
-        *overview.sections(database, run_id),
+        overview.head(night),
+        *regressions.sections(night),
+        *totals.sections(night),
         *models.sections(database, run_id),
         *kernels.sections(database, run_id),
         *exporters.sections(database, run_id),
         *failures.sections(database, run_id, home),
+        overview.foot(night),
     ]

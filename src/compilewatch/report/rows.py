@@ -35,7 +35,7 @@ def as_csv(columns: Sequence[str], rows: Rows) -> str:
 
 
 def as_json(columns: Sequence[str], rows: Rows) -> str:
-    return json.dumps([_plain(dict(zip(columns, row, strict=True))) for row in rows], indent=2) + "\n"
+    return json.dumps([plain(dict(zip(columns, row, strict=True))) for row in rows], indent=2) + "\n"
 
 
 FORMATS: dict[str, Callable[[Sequence[str], Rows], str]] = {"table": as_table, "csv": as_csv, "json": as_json}
@@ -57,12 +57,13 @@ def _inert(value: object) -> object:
     return f"'{value}" if is_formula else value
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """The value in the types that JSON has."""
     match value:
         case dict():
-            return {str(key): _plain(each) for key, each in value.items()}
+            return {str(key): plain(each) for key, each in value.items()}
         case list() | tuple():
-            return [_plain(each) for each in value]
+            return [plain(each) for each in value]
         case float() if not math.isfinite(value):
             return json.dumps(value)  # JSON has no such number, so "NaN" or "Infinity"
         case Decimal():

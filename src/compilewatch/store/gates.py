@@ -5,8 +5,26 @@ from typing import Literal
 from compilewatch.contract.home import Home
 from compilewatch.store.database import reading
 
-_FINDINGS = {
-    "regression": "from regressions where run_id = $run and state != 'accepted'",
+Gate = Literal["regression", "open", "failure"]
+
+# A slowdown of everything is let off only where the code is known to be the same.
+_RAISED = """
+    select run_id from regressions where run_id = $run and note is null
+    union all
+    select run_id from environment_events where run_id = $run and change > 0 and not code_known
+"""
+
+_FINDINGS: dict[Gate, str] = {
+    "regression": _RAISED,
+    "open": f"""
+        {_RAISED}
+        union all
+        select regressions.run_id
+        from regressions
+        inner join runs using (track, device)
+        where runs.run_id = $run and regressions.state = 'open' and regressions.started_at <= runs.started_at
+            and case_id in (select case_id from raw.planned where run_id = $run)
+    """,
     # A planned case without a result has failed. One that was skipped on purpose, or gave no verdict, has not.
     "failure": """
         from raw.planned
@@ -16,6 +34,6 @@ _FINDINGS = {
 }
 
 
-def is_met(home: Home, run_id: str, fail_on: Literal["regression", "failure"]) -> bool:
+def is_met(home: Home, run_id: str, fail_on: Gate) -> bool:
     with reading(home) as database:
         return database.execute(_FINDINGS[fail_on], {"run": run_id}).fetchone() is not None

@@ -9,9 +9,9 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
-from compilewatch.contract.records import FORMAT, Result, RunChanged, RunStarted
+from compilewatch.contract.records import FORMAT, Accepted, Imported, ImportStarted, Result, RunChanged, RunStarted
 
-Record = RunStarted | RunChanged | Result
+Record = RunStarted | RunChanged | Result | ImportStarted | Imported | Accepted
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
 
 

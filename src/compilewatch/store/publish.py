@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -13,12 +14,14 @@ from filelock import FileLock
 
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
-from compilewatch.store import journal, schema
+from compilewatch.store import journal, schema, updates
 from compilewatch.store.rows import rows
 
 # Files written this way open in every client from DuckDB 1.4 on.
 _STORAGE = "v1.4.0"
 _LARGEST_ROW_BYTES = 256 << 20
+_JOURNAL_BYTES_AT_ONCE = 128 << 20
+_MEMORY_LIMIT = "1400MB"  # past this, DuckDB spills to disk
 
 
 def publish(home: Home) -> None:
@@ -31,8 +34,10 @@ def publish(home: Home) -> None:
                 if home.database.exists():
                     shutil.copyfile(home.database, draft)
                 _update(draft, home)
-            except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
-                draft.unlink(missing_ok=True)
+            except (schema.OutdatedError, duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
+                for leftover in Path(folder).glob(f"{draft.name}*"):
+                    if leftover.is_file():
+                        leftover.unlink()
                 _update(draft, home)
             _swap(draft, home.database)
     except (OSError, duckdb.IOException) as error:
@@ -41,17 +46,43 @@ def publish(home: Home) -> None:
 
 def unpublished(database: duckdb.DuckDBPyConnection, home: Home) -> dict[Path, int]:
     """The journal files that have grown, each with the offset up to which the database has it."""
-    done = dict(database.execute("select run_id, bytes from raw.published").fetchall())
-    offsets = {path: done.get(path.stem, 0) for path in sorted(home.journals.glob("*.jsonl"))}
+    done = dict(database.execute("select journal, bytes from raw.published").fetchall())
+    offsets = {path: done.get(path.stem, 0) for path in sorted(home.journals.rglob("*.jsonl"))}
     return {path: offset for path, offset in offsets.items() if path.stat().st_size > offset}
 
 
+def connect(draft: Path) -> duckdb.DuckDBPyConnection:
+    """A connection for writing. The published file is never opened this way."""
+    database = duckdb.connect(draft, config={"storage_compatibility_version": _STORAGE, "memory_limit": _MEMORY_LIMIT})
+    database.execute("set enable_progress_bar = false")
+    return database
+
+
 def _update(draft: Path, home: Home) -> None:
-    with duckdb.connect(draft, config={"storage_compatibility_version": _STORAGE}) as database:
-        database.execute("set enable_progress_bar = false")
+    with connect(draft) as database:
+        database.begin()  # one transaction, so that the log is not synced after each statement
         schema.upgrade(database)
-        for table, path in _write_rows(unpublished(database, home), draft.parent).items():
-            _load(database, table, path)
+        database.commit()
+        for offsets in _portions(unpublished(database, home)):
+            database.begin()
+            for table, path in _write_rows(offsets, draft.parent).items():
+                _load(database, table, path)
+            updates.digest(database, [path.stem for path in offsets])
+            database.commit()
+        updates.judge(database)
+
+
+def _portions(offsets: dict[Path, int]) -> Iterator[dict[Path, int]]:
+    """So that a rebuild of years needs no more memory or scratch space than one of weeks."""
+    portion, size = {}, 0
+    for path, offset in offsets.items():
+        portion[path] = offset
+        size += path.stat().st_size - offset
+        if size > _JOURNAL_BYTES_AT_ONCE:
+            yield portion
+            portion, size = {}, 0
+    if portion:
+        yield portion
 
 
 def _write_rows(offsets: dict[Path, int], folder: Path) -> dict[str, Path]:
@@ -69,7 +100,7 @@ def _write_rows(offsets: dict[Path, int], folder: Path) -> dict[str, Path]:
             for record, end in journal.read(path, start):
                 for table, row in rows(path.stem, record, end):
                     write(table, row)
-            write("published", {"run_id": path.stem, "bytes": end})
+            write("published", {"journal": path.stem, "bytes": end})
     return {table: Path(file.name) for table, file in files.items()}
 
 

@@ -1,11 +1,21 @@
 """Journal records as rows of the `raw` tables."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
 
-from compilewatch.contract.records import Result, RunChanged, RunStarted
+from compilewatch.contract.case import Case, Source
+from compilewatch.contract.records import (
+    Accepted,
+    Imported,
+    ImportedCase,
+    ImportStarted,
+    Result,
+    RunChanged,
+    RunStarted,
+)
 from compilewatch.store.journal import Record
 
 Row = dict[str, Any]
@@ -20,6 +30,26 @@ def rows(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row]]:
             yield "run_states", {"run_id": run_id, "position": offset, **record.model_dump(mode="json")}
         case Result():
             yield from _result_rows(run_id, record)
+        case ImportStarted():
+            started = record.model_dump(mode="json")
+            yield "runs", {**started, "runner": "import", "config": {"regressions": started["regressions"]}}
+            yield "run_states", {"run_id": run_id, "position": offset, "state": "completed"}
+        case Imported():
+            for case in record.cases:
+                yield "imported", {"run_id": run_id, "case_id": _case_id(*identity(case)), **vars(case)}
+        case Accepted():
+            yield "accepted", {"position": offset, **record.model_dump(mode="json")}
+
+
+def identity(case: ImportedCase) -> tuple[str, str, str, str]:
+    return case.model, case.mode, case.dtype, case.variant
+
+
+@cache
+def _case_id(model: str, mode: str, dtype: str, variant: str) -> str:
+    """The id that a measured case of this name has, so that the two can be compared."""
+    names = {"model": model, "mode": mode, "dtype": dtype, "variant": variant}
+    return Case.model_validate({**names, "spec": model, "source": Source(kind="file", target=model)}).id
 
 
 def _plan_rows(started: RunStarted) -> Iterator[tuple[str, Row]]:
@@ -51,4 +81,6 @@ def _result_rows(run_id: str, result: Result) -> Iterator[tuple[str, Row]]:
     )
     for table, measured in outcome:
         if isinstance(measured, BaseModel):
-            yield table, {**key, **measured.model_dump()}
+            yield table, {**key, **measured.model_dump(exclude={"processes"})}
+    for number, samples in enumerate(outcome.performance.processes if outcome.performance else [], 1):
+        yield "samples", {**key, "process": number, **samples.model_dump()}

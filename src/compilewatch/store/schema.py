@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,13 +13,17 @@ from compilewatch.contract.errors import UsageError
 SQL = Path(__file__).parents[1] / "sql"
 
 
+class OutdatedError(Exception):
+    """The tables were filled by other rules than today's, so the database must be built again from the journal."""
+
+
 def fingerprint() -> str:
     """Changes whenever any SQL file does."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SQL.rglob("*.sql")))).hexdigest()
+    return _digest(SQL.rglob("*.sql"))
 
 
 def is_current(database: DuckDBPyConnection) -> bool:
-    version, stored = _state(database)
+    version, stored, _ = _state(database)
     if version > len(_migrations()):
         raise UsageError("The database was written by a newer compilewatch. Upgrade to open it.")
     return stored == fingerprint()
@@ -27,24 +32,36 @@ def is_current(database: DuckDBPyConnection) -> bool:
 def upgrade(database: DuckDBPyConnection) -> None:
     if is_current(database):
         return
-    version, _ = _state(database)
+    version, _, recipe = _state(database)
+    if version and recipe != _recipe(version):
+        raise OutdatedError
     for migration in _migrations()[version:]:
         database.execute(migration.read_text())
     for definition in _definitions():
         database.execute(definition)
     database.execute(
-        "create or replace table raw.schema_state as select ?::integer as version, ? as fingerprint",
-        [len(_migrations()), fingerprint()],
+        "create or replace table raw.schema_state as select ?::integer as version, ? as fingerprint, ? as recipe",
+        [len(_migrations()), fingerprint(), _recipe(len(_migrations()))],
     )
 
 
-def _state(database: DuckDBPyConnection) -> tuple[int, str | None]:
+def _recipe(version: int) -> str:
+    """Changes with any SQL that has a say in what the tables hold."""
+    inputs = [SQL / "views" / "metrics.sql", SQL / "views" / "runs.sql", *(SQL / "macros").glob("*.sql")]
+    return _digest([*_migrations()[:version], *(SQL / "updates").rglob("*.sql"), *inputs])
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
+
+
+def _state(database: DuckDBPyConnection) -> tuple[int, str | None, str | None]:
     if not database.execute(
         "from duckdb_tables() where schema_name = 'raw' and table_name = 'schema_state'"
     ).fetchall():
-        return 0, None
-    [(version, stored)] = database.execute("select version, fingerprint from raw.schema_state").fetchall()
-    return version, stored
+        return 0, None, None
+    [(version, stored, *recipe)] = database.execute("from raw.schema_state").fetchall()
+    return version, stored, next(iter(recipe), None)
 
 
 def _migrations() -> list[Path]:

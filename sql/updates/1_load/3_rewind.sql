@@ -1,0 +1,17 @@
+-- Forget what was concluded from a run that has grown, and from every later run of its track. They are judged again.
+create or replace temp table stale as
+select nights.night
+from staging.nights
+where exists (
+    select 1 from raw.runs
+    inner join touched using (run_id)
+    where runs.track = nights.track and (runs.started_at, runs.run_id) <= (nights.started_at, nights.run_id)
+);
+
+delete from staging.points where night in (select stale.night from stale);
+delete from staging.series where first_night in (select stale.night from stale);
+delete from staging.machine_levels where night in (select stale.night from stale);
+delete from staging.changes where night in (select stale.night from stale);
+delete from staging.endings where ended in (select stale.night from stale);
+delete from staging.causes where night in (select stale.night from stale);
+delete from staging.nights where night in (select stale.night from stale);

@@ -1,0 +1,67 @@
+-- Tonight's points, each with its series' past, its baseline and its noise.
+create or replace temp table tonight as
+with joined as (
+    select
+        arrivals.*,
+        list_prepend(arrivals.x, memory.xs[:67]) as xs,
+        list_prepend(arrivals.night, memory.nights[:67]) as nights,
+        coalesce(memory.starts, []) as starts,
+        coalesce(memory.anchor, []) as anchor,
+        arrivals.code is not distinct from memory.code as same_code,
+        coalesce(len(memory.xs), 0) as seen
+    from arrivals
+    left join memory using (series_id)
+    where arrivals.night = getvariable('night')
+),
+
+-- Noise is read from the jumps between nights, which an old step does not inflate. The nights on trial are left out.
+windows as (
+    select
+        *,
+        coalesce(list_position(nights, starts[1]), len(xs)) as level_length,
+        least(4, 1 + seen // 4) as on_trial,
+        if(kind = 'exact', null, xs[on_trial + 1:]) as past,
+        jumps(past, 1) as all_jumps,
+        if(
+            len(starts) = 0, all_jumps,
+            list_filter(all_jumps, lambda size, i: not list_contains(starts, nights[on_trial + i]))
+        ) as near,
+        jumps(past, 2) || jumps(past, 4) as far
+    from joined
+),
+
+medians as (
+    select
+        *,
+        list_median(near) as usual_near,
+        list_median(far) as usual_far,
+        if(kind = 'exact', if(seen > 0, xs[2], null), list_median(xs[2:least(level_length, 61)])) as expected
+    from windows
+),
+
+spreads as (
+    select
+        *,
+        spread(near, usual_near) as near_spread,
+        spread(far, usual_far) as far_spread
+    from medians
+),
+
+estimates as (
+    select
+        *,
+        -- Where distant nights differ more than neighbours do, noise lingers, and a few bad nights in a row say less.
+        greatest(0.01, near_spread * least(greatest(far_spread / nullif(near_spread, 0), 0.9), 1.6) ** 1.75)
+        * (1 + 2 / greatest(seen, 2)) as learned,
+        -- A young series leans on the run's own interval, widened because nights differ more than processes do.
+        greatest(0, 1 - (seen - 1) / 12) ** 2
+        * coalesce(sqrt(noise ** 2 + (usual_noise / 2) ** 2), usual_noise) as assumed
+    from spreads
+)
+
+select
+    * exclude (
+        on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread, assumed, usual_noise
+    ),
+    if(kind != 'exact', greatest(sqrt(learned ** 2 + assumed ** 2), noise), null) as sigma
+from estimates;

@@ -1,0 +1,25 @@
+-- One row per series and run. A status is 1 for pass, 0.5 for inconclusive and 0 for anything else.
+-- `expected` is the series' level on the nights before, and nearly all its noise lies between `low` and `high`.
+create or replace view history as
+select
+    nights.run_id,
+    nights.started_at,
+    series.track,
+    series.series_id,
+    series.case_id,
+    series.model,
+    series.device,
+    points.batch_size,
+    series.mode,
+    series.dtype,
+    series.variant,
+    series.machine,
+    series.input_shapes,
+    series.metric,
+    points.value,
+    points.expected::double as expected,
+    points.expected * exp(-2 * points.sigma) as low,
+    points.expected * exp(2 * points.sigma) as high
+from staging.points
+inner join staging.nights using (night)
+inner join staging.series using (series_id);

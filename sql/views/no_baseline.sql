@@ -1,0 +1,43 @@
+-- One row per run, case and cause for which some of its metrics had nothing to be compared with.
+create or replace view no_baseline as
+with alike as (
+    select
+        *,
+        lag(first_night) over same_metric as earlier_night,
+        lag(machine) over same_metric as earlier_machine,
+        lag(input_shapes) over same_metric as earlier_shapes,
+        min(first_night) over (partition by track, device) as device_night,
+        min(first_night) over (partition by track, device, case_id) as case_night
+    from staging.series
+    where metric in (select metrics.metric from metrics)
+    window same_metric as (partition by track, device, case_id, metric order by first_night)
+),
+
+explained as (
+    select
+        *,
+        case
+            when first_night = device_night then 'the first run on this track and device'
+            when first_night = case_night then 'a new case'
+            when earlier_night is null then 'not measured before'
+            when earlier_machine != machine then 'another machine: it was ' || earlier_machine
+            else 'other input shapes: they were ' || coalesce(earlier_shapes, 'not recorded')
+        end as cause
+    from alike
+    where model is not null
+)
+
+select
+    nights.run_id,
+    explained.track,
+    explained.case_id,
+    explained.model,
+    explained.device,
+    explained.mode,
+    explained.dtype,
+    explained.variant,
+    explained.cause,
+    list(explained.metric order by explained.metric) as metrics
+from explained
+inner join staging.nights on explained.first_night = nights.night
+group by all;

@@ -1,0 +1,69 @@
+-- One row per episode of worsening, on the run that raised it. Later runs change only its state.
+-- Episodes of one case that began on the same run share a `finding`. A higher `severity` is more urgent.
+create or replace view regressions as
+with notes as (
+    select
+        episode,
+        arg_max(note, position) as note
+    from raw.accepted
+    group by episode
+),
+
+-- Dynamo often mends a wrong result by no longer capturing the code.
+accuracy_fixes as (
+    select distinct
+        case_id,
+        first_after
+    from staging.described_changes
+    where metric = 'accuracy_status' and direction = -1 and value = 1
+)
+
+select
+    episodes.run_id,
+    episodes.started_at,
+    episodes.episode,
+    episodes.finding,
+    episodes.track,
+    episodes.series_id,
+    episodes.case_id,
+    episodes.model,
+    episodes.device,
+    episodes.batch_size,
+    episodes.mode,
+    episodes.dtype,
+    episodes.variant,
+    episodes.stage,
+    episodes.metric,
+    episodes.baseline,
+    episodes.value,
+    episodes.change,
+    episodes.rule,
+    case
+        when episodes.metric like '%status' then if(episodes.status = 'mismatch', 4, 3)
+        when episodes.kind = 'exact' then 2
+        else 2 * (1 - exp(-abs(ln(episodes.value / episodes.baseline))))
+    end as severity,
+    episodes.before_run as last_good_run,
+    episodes.after_run as first_bad_run,
+    episodes.since,
+    case
+        when episodes.ended is not null then 'recovered'
+        when notes.episode is not null then 'accepted'
+        else 'open'
+    end as state,
+    episodes.ended_run as recovered_run,
+    notes.note,
+    episodes.status,
+    episodes.detail,
+    episodes.before_torch as good_torch,
+    episodes.after_torch as bad_torch,
+    episodes.before_git as good_git,
+    episodes.after_git as bad_git,
+    episodes.changed_packages,
+    episodes.source_changed,
+    episodes.code_changed,
+    accuracy_fixes.case_id is not null as with_accuracy_fix
+from staging.episodes
+left join notes using (episode)
+left join accuracy_fixes using (case_id, first_after)
+where episodes.direction = 1;

@@ -1,0 +1,20 @@
+-- One row per change of any verdict, with the names of its series and runs.
+-- `change` is a difference for an exact metric, and a share of the baseline for a noisy one.
+create or replace view staging.described_changes as
+select
+    changes.*,
+    raised.run_id,
+    raised.started_at,
+    series.* exclude (series_id, first_night),
+    metrics.stage,
+    metrics.kind,
+    if(metrics.kind = 'exact', changes.value - changes.baseline, changes.value / changes.baseline - 1) as change,
+    before.run_id as before_run,
+    after.run_id as after_run,
+    after.started_at as since
+from staging.changes
+inner join staging.series using (series_id)
+inner join metrics using (metric)
+inner join staging.nights as raised using (night)
+inner join staging.nights as before on changes.last_before = before.night
+inner join staging.nights as after on changes.first_after = after.night;

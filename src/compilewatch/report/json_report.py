@@ -1,0 +1,26 @@
+"""A report for programs: the views' own rows, under their own column names."""
+
+import json
+
+from duckdb import DuckDBPyConnection
+
+from compilewatch.report.night import Night
+from compilewatch.report.overview import verdict
+from compilewatch.report.reading import select
+from compilewatch.report.rows import plain
+
+_VIEWS = ("results", "coverage", "accuracy", "speedups", "microbench", "exporters")
+
+
+def as_json(database: DuckDBPyConnection, night: Night) -> str:
+    run_id = night.run["run_id"]
+    report = {
+        "run_id": run_id,
+        "verdict": verdict(night),
+        "regressions": [
+            {**episode, "command": finding.command} for finding in night.findings for episode in finding.episodes
+        ],
+        **{name: value for name, value in vars(night).items() if name != "findings"},
+        **{view: select(database, f"from {view} where run_id = $run order by model", run_id) for view in _VIEWS},
+    }
+    return json.dumps(plain(report), indent=2) + "\n"

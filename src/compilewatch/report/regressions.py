@@ -1,0 +1,91 @@
+"""The sections on what changed, the most urgent first."""
+
+from collections.abc import Callable
+
+from compilewatch.report.document import Block, Facts, Section, Table
+from compilewatch.report.night import Finding, Night
+from compilewatch.report.reading import Row, label
+from compilewatch.report.wording import counted, differences, headline, metric_name, movement, run_with_torch
+
+_MOST_ROWS = 30  # of a section that is not news
+_MOST_NAMES = 10
+
+
+def sections(night: Night) -> list[Section]:
+    blocks: dict[str, list[Block]] = {
+        "New regressions": [finding_facts(finding) for finding in night.findings],
+        "Environment event": [_event(event) for event in night.environment_events],
+        "Suspects": _table(night.suspects, "suspicions", {}),
+        "Still open": _table(
+            night.still_open,
+            "regressions",
+            {"since": lambda row: row["first_bad_run"], "id": lambda row: row["finding"]},
+        ),
+        "Flaky": _table(night.flaky, "flaky", {}),
+        "Recovered": _table(
+            night.recovered, "regressions", {"bad since": lambda row: row["first_bad_run"]}, "had gone"
+        ),
+        "Improvements": _table(night.improvements, "improvements", {"since": lambda row: row["first_new_run"]}),
+        "No baseline": _without_baseline(night.no_baseline),
+    }
+    return [Section(title, each) for title, each in blocks.items() if each]
+
+
+def finding_facts(finding: Finding) -> Facts:
+    lead, *others = finding.episodes
+    failed = [each["detail"] for each in finding.episodes if each["metric"].endswith("_status") and each["detail"]]
+    fixed = any(each["with_accuracy_fix"] for each in finding.episodes)
+    values = {
+        "also": "\n".join(f"{metric_name(each)} {movement(each)}" for each in others),
+        "detail": "\n".join(dict.fromkeys(failed)),
+        "came with": "an accuracy fix: the result was wrong before, and passes now" if fixed else None,
+        "last good": run_with_torch(lead["last_good_run"], lead["good_torch"], lead["good_git"]),
+        "first bad": run_with_torch(lead["first_bad_run"], lead["bad_torch"], lead["bad_git"]),
+        "differs": differences(lead),
+        "accepted": "\n".join(dict.fromkeys(each["note"] for each in finding.episodes if each["note"])),
+        "id": lead["finding"],
+    }
+    return Facts(headline(lead), values, finding.command)
+
+
+def event_words(event: Row) -> str:
+    return f"everything is {abs(event['change']):.0%} {'slower' if event['change'] > 0 else 'faster'}"
+
+
+def _event(event: Row) -> str:
+    cause = (
+        "Their code is the same, so look at the machine."
+        if event["code_known"]
+        else "Their generated code was not recorded, so it may be the machine or the compiler."
+    )
+    return (
+        f"Since {event['previous_run']}, {event_words(event)}: {event['models']} cases moved together. {cause} "
+        "A case is raised only if it moved well beyond the rest."
+    )
+
+
+def _table(rows: list[Row], view: str, more: dict[str, Callable[[Row], str]], heading: str = "change") -> list[Block]:
+    """One line a case, however many of its metrics moved."""
+    lines: dict[tuple[str, ...], list[str]] = {}
+    for row in rows:
+        key = (label(row), *(read(row) for read in more.values()))
+        lines.setdefault(key, []).append(f"{metric_name(row)} {movement(row)}")
+    shown = [[name, "; ".join(moves), *rest] for (name, *rest), moves in lines.items()][:_MOST_ROWS]
+    blocks: list[Block] = [Table(["case", heading, *more], shown)] if shown else []
+    if len(lines) > len(shown):
+        blocks.append(f"And {len(lines) - len(shown)} more, in the view {view}.")
+    return blocks
+
+
+def _without_baseline(rows: list[Row]) -> list[Block]:
+    by_cause: dict[str, list[str]] = {}
+    for row in rows:
+        partly = row["cause"] == "not measured before"
+        metrics = ", ".join(metric.removesuffix("_status") for metric in row["metrics"])
+        by_cause.setdefault(row["cause"], []).append(f"{label(row)} ({metrics})" if partly else label(row))
+    return [
+        f"{counted(len(names), 'case')}, {cause}"
+        + ("." if len(names) > _MOST_NAMES else f": {', '.join(names)}.")
+        + (" Times and memory start a new history." if cause.startswith(("another", "other")) else "")
+        for cause, names in by_cause.items()
+    ]
