@@ -40,7 +40,12 @@ def _attempt(
     if dynamic and len(subject.input_sets) == 1:
         raise Failure("skipped", "there is no second input set to try dynamic shapes with")
     numbers = subject.replayed(dynamic)
-    reference = Reference(build, numbers, is_onnx)
+    try:
+        reference = Reference(build, numbers, is_onnx)
+    except Failure as failure:
+        if subject.guessed and failure.status == "eager_error":
+            raise Failure("skipped", f"give it other_inputs(): one more row fails {failure}") from None
+        raise
 
     function, found = formats.through(exporter, subject, dynamic, converter, folder, steps), []
     for call, number in enumerate(numbers, 1):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from compilewatch.stages.internals.export import flatten
 
@@ -20,10 +21,11 @@ def missing_package(own_converter: bool) -> str | None:
 
 
 def with_torch_onnx(program: Any, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any) -> Any:
-    """The default converter. An ExportedProgram holds its dynamic shapes already."""
-    shapes = None if isinstance(program, torch.export.ExportedProgram) else dynamic_shapes
+    """The default converter. Given a traced module, torch.onnx would try one front end after another."""
+    if not isinstance(program, torch.export.ExportedProgram):
+        program = torch.export.export(program, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     try:
-        return torch.onnx.export(program, args, kwargs=kwargs, dynamic_shapes=shapes, dynamo=True, verbose=False)
+        return torch.onnx.export(program, dynamo=True, verbose=False)
     except torch.onnx.OnnxExporterError as error:
         # Its own message is a page of advice, the same for every failure.
         cause: BaseException = error
@@ -84,6 +86,6 @@ class Session:
                 OrtValue.from_dlpack(tensor) if is_narrow else OrtValue.ortvalue_from_numpy(tensor.numpy())
             )
         return [
-            torch.from_dlpack(each) if "bfloat16" in each.data_type() else torch.from_numpy(each.numpy().copy())
+            from_dlpack(each) if "bfloat16" in each.data_type() else torch.from_numpy(each.numpy().copy())
             for each in self._session.run_with_ort_values(None, feeds)
         ]

@@ -1,6 +1,5 @@
 """What is exported: a module with its input sets, from a case's class or a user's model."""
 
-import contextlib
 import copy
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +19,7 @@ class Subject:
     module: torch.nn.Module
     input_sets: list[Inputs]
     declared_shapes: Any = None
+    guessed: bool = False  # one of the sets is ours, and the model never promised to take it
 
     def example(self) -> Inputs:
         """A copy, because tracing may write into it."""
@@ -52,22 +52,25 @@ def of_class(cls: Any, device: str, float64: bool = False) -> Subject:
 def of_model(case: Case, device: str, float64: bool = False) -> Subject:
     """The second set is the model's `other_inputs()`, or else a batch with one more row."""
     program = models.build(case, device, float64=float64)
-    module = program.model if isinstance(program.model, torch.nn.Module) else _AsModule(program.model)
-    sets = [program.inputs]
+    sets, guessed = [program.inputs], False
     if program.other_inputs:
         sets.append(copy.deepcopy(program.other_inputs()))
     elif case.parameters["dynamic"] and (rows := batch_size_of(program.inputs)):
-        # torch.export takes a size of 1 for a constant, so that batch cannot be the example.
+        # torch.export takes a size of 1 for a constant, so such a batch cannot be the example.
         sets.insert(0 if rows == 1 else 1, copy.deepcopy(with_batch_size(program.inputs, rows + 1)))
-    with contextlib.suppress(AttributeError):
-        return Subject(module, sets, module.dynamic_shapes)
-    return Subject(module, sets)
+        guessed = True
+    if isinstance(program.model, torch.nn.Module):
+        return Subject(program.model, sets, getattr(program.model, "dynamic_shapes", None), guessed)
+    return Subject(_AsModule(program.model, sets[0]), [(inputs, {}) for inputs in sets], None, guessed)
 
 
 class _AsModule(torch.nn.Module):
-    def __init__(self, function: Any) -> None:
-        super().__init__()
-        self.function = function
+    """Takes a function's arguments as a tuple and a dict. With stars, tracing and export's guards would fail on us."""
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+    def __init__(self, function: Any, example: Inputs) -> None:
+        super().__init__()
+        self.function, self.count, self.names = function, len(example[0]), list(example[1])
+
+    def forward(self, positional: Any, named: Any) -> Any:
+        args = [positional[at] for at in range(self.count)]
+        return self.function(*args, **{name: named[name] for name in self.names})

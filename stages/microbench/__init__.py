@@ -22,7 +22,10 @@ def imports(job: Job) -> list[str]:
 
 
 def drive(case: Case, job: Job) -> Driver:
-    return in_fresh_processes(partial(_measure, case, job), case, job, job.config.microbench.budget)
+    outcome = yield from in_fresh_processes(partial(_measure, case, job), case, job, job.config.microbench.budget)
+    # The judge knows whatever it checks as the compiled side.
+    detail = outcome.detail and outcome.detail.replace("compiled call", f"{case.variant} call", 1)
+    return outcome.model_copy(update={"detail": detail})
 
 
 def _measure(case: Case, job: Job, is_first: bool) -> Outcome:

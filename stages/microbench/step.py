@@ -55,7 +55,8 @@ class Step:
     def footprint(self) -> int:
         """The bytes of all that goes in and comes out."""
         touched = _tensors((self(), self.inputs, self._cotangents))
-        return sum({each.data_ptr(): each.nbytes for each in touched}.values())
+        storages = [each.untyped_storage() for each in touched if each.layout == torch.strided]
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
 
 def _tensors(value: Any) -> Iterable[torch.Tensor]:

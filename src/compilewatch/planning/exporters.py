@@ -28,10 +28,10 @@ def exporter_cases(config: Config, suites: list[str], models: list[Case], import
         name: Case(model=name, source=Source(kind="exporter_case", target=name), spec=name, suite="exporters")
         for name in (built_in_programs() if "exporters" in suites else [])
     }
-    for name, model in {case.label: case for case in map(_as_exported, models)}.items():
+    for name, program in {case.label: case for case in map(_as_exported, models)}.items():
         if name in programs:
             raise UsageError(f"The model {name!r} has the name of a built-in exporter case. Rename its file.")
-        programs[name] = model
+        programs[name] = program
 
     cases = []
     for (name, program), exporter, dynamic in product(

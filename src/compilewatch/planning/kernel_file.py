@@ -40,8 +40,8 @@ def read_tables(path: Path) -> KernelTables:
         tables = KernelTables(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        name, *keys = first["loc"]
-        place = str(name).upper() + "".join(f"[{key!r}]" for key in keys)
+        table, *keys = first["loc"]
+        place = str(table).upper() + "".join(f"[{key!r}]" for key in keys)
         raise UsageError(f"In the kernel file {path}, {place} is wrong: {first['msg']}.") from None
 
     if taken := [name for name in tables.backends if name in ("eager", "compiled")]:

@@ -78,7 +78,7 @@ class CropLastDimensionWithTensorContent(nn.Module):
     """Ends a slice at a tensor's value."""
 
     def forward(self, x: Tensor, length: Tensor) -> Tensor:
-        return x[..., : length.item()]  # type: ignore[misc]
+        return x[..., : length.item()]
 
     def input_sets(self) -> InputSets:
         return [(torch.randn(rows, 4, 6), torch.tensor([length])) for rows, length in ((3, 2), (3, 4), (5, 3))]

@@ -6,7 +6,7 @@ from torch import Tensor
 from compilewatch.stages.microbench.kernels import softmax
 
 SHAPES = {
-    "cpu": [(4096, 256), (1021, 4099), (32, 262144)],
+    "cpu": [(2048, 256), (251, 4099), (36, 262144)],
     "cuda": [(32768, 256), (32768, 4096), (32768, 65536), (8192, 262144), (4099, 1023), (8191, 50257)],
 }
 PATTERNS = ["random", "large"]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-SHAPES = {"cpu": [(262144, 1), (65536, 128)], "cuda": [(16777216, 1), (1048576, 128), (65536, 4096)]}
+SHAPES = {"cpu": [(262144, 1), (32768, 128)], "cuda": [(16777216, 1), (1048576, 128), (65536, 4096)]}
 DTYPES = ["float32", "int64"]
 PATTERNS = ["random", "colliding"]
 SMOKE = (4096, 16)
