@@ -29,6 +29,7 @@ def run(
     ] = None,
     suites: Annotated[list[str] | None, _option("--suite", "NAME", "See `list`.  [default: smoke]")] = None,
     stages: Annotated[list[str] | None, _option("--stage", "NAME", "Only this stage, and those it needs.")] = None,
+    include: Annotated[list[str] | None, _option("--include", "PATTERN", "Only the cases so named.")] = None,
     runner: Annotated[str | None, _option("--runner", "auto|docker|local", "Where stages run.")] = None,
     torch: Annotated[
         str | None, _option("--torch", "VERSION", "A version, latest, nightly or a wheel.  [default: the installed]")
@@ -68,7 +69,7 @@ def run(
     flags = {
         **{"models": models, "suites": suites, "stages": stages, "modes": modes, "dtypes": dtypes},
         **{"variants": variants, "runner": runner, "torch": torch, "python": python, "base_image": base_image},
-        **{"device": device, "track": track, "timeout": timeout},
+        **{"device": device, "track": track, "timeout": timeout, "include": include},
     }
     settings = load_config(project.config_file, flags)
     if resume:

@@ -35,7 +35,7 @@ def _selection(case: Row | None, stages: list[str]) -> list[str]:
     if case is None:
         return words
     if "microbench" in stages or case["suite"] == "exporters":
-        return [*_flag("--suite", case["suite"]), *words]
+        return [*_flag("--suite", case["suite"]), *_flag("--include", case["model"]), *words]
     usual = {"mode": "inference", "dtype": "native", "variant": case["variant"] if "exporters" in stages else "default"}
     settings = [word for key, value in usual.items() if case[key] != value for word in _flag(f"--{key}", case[key])]
     return [*_flag("--model", case["spec"]), *settings, *words]
