@@ -12,6 +12,7 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Load
 from compilewatch.contract.records import Outcome
 from compilewatch.stages import models
+from compilewatch.stages.isolation import threads
 from compilewatch.stages.isolation.task import Driver, Task, phase
 from compilewatch.stages.step import Step
 from compilewatch.stages.tensors import batch_size_of
@@ -37,7 +38,7 @@ def _load(case: Case, device: str) -> Outcome:
         batch_size=batch_size_of(step.program.inputs),
         source_hash=_source_hash(case, step.program.model),
     )
-    with phase("running the model eagerly", "eager_error"):
+    with phase("running the model eagerly", "eager_error"), threads.own_share():
         step()
         if device == "cuda":
             torch.cuda.synchronize()

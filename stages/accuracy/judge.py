@@ -15,6 +15,7 @@ from compilewatch.stages.accuracy.comparison import FLOORS, NO_DIGITS, PLAUSIBLE
 from compilewatch.stages.accuracy.gap import gap
 from compilewatch.stages.accuracy.sides import Observer, Side
 from compilewatch.stages.accuracy.snapshot import Leaf, Snapshot, is_same
+from compilewatch.stages.isolation import threads
 from compilewatch.stages.isolation.task import Failure
 
 _JITTER_ROUNDS = 8
@@ -38,13 +39,18 @@ class Judge:
     def __init__(self, eager: Side, float64: Side | None = None) -> None:
         self._eager, self._float64 = eager, float64
         self._observer = Observer()
-        self._expected = list(self._observer.run(eager, "eager", "eager_error"))
+        with threads.own_share():
+            self._expected = list(self._observer.run(eager, "eager", "eager_error"))
         self._comparisons: dict[Key, Comparison] = {}
         self._differences: list[Difference] = []
         self._warnings: list[str] = []
 
     def verdict(self, compiled: Side, same_draws: Side | None = None) -> Outcome:
         """`same_draws` is compiled so as to draw eager's random numbers. It runs only if the program draws any."""
+        with threads.own_share():
+            return self._verdict(compiled, same_draws)
+
+    def _verdict(self, compiled: Side, same_draws: Side | None) -> Outcome:
         self._compare(compiled)
         is_random = self._observer.drew_random_numbers
         if is_random and same_draws and self._doubts() and not self._differences:

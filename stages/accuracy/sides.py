@@ -12,9 +12,12 @@ import torch
 from compilewatch.contract.names import Status
 from compilewatch.stages.accuracy import snapshot
 from compilewatch.stages.accuracy.snapshot import Leaf, Snapshot, State
+from compilewatch.stages.isolation import threads
 from compilewatch.stages.isolation.task import phase
 from compilewatch.stages.models import seed
 from compilewatch.stages.tensors import leaves
+
+_EVIDENCE_ONLY = ("float64", "jittered eager")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Observer:
         calls, number = side(), 0
         earlier: dict[str, Any] = {}
         known: dict[str, Leaf] = {}
+        as_users_do = nullcontext if name in _EVIDENCE_ONLY else threads.every
         while True:
             with phase("building the model and its inputs", "eager_error"):
                 call = next(calls, None)
@@ -55,7 +59,7 @@ class Observer:
             seed(first_seed + number)
             number += 1
             before = _generators()
-            with phase(f"running {name} call {number}", blame), around or nullcontext():
+            with phase(f"running {name} call {number}", blame), as_users_do(), around or nullcontext():
                 outputs = dict(leaves(call.run(), "output"))
                 if torch.cuda.is_initialized():
                     torch.cuda.synchronize()

@@ -10,6 +10,7 @@ from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.coverage.operators import MarkingBackend, count_operators
 from compilewatch.stages.coverage.sites import OwnCode
 from compilewatch.stages.internals import dynamo
+from compilewatch.stages.isolation import threads
 from compilewatch.stages.isolation.supervisor import scratch_of
 from compilewatch.stages.isolation.task import Driver, Task, phase
 from compilewatch.stages.step import Step
@@ -36,7 +37,7 @@ def _trace(case: Case, job: Job) -> Outcome:
         program = models.build(case, job.device)
         other_inputs = program.other_inputs and program.other_inputs()
     before = dynamo.counts()
-    with phase("tracing", "error"), dynamo.watching() as events:
+    with phase("tracing", "error"), threads.own_share(), dynamo.watching() as events:
         step = Step(program, case, job.device, compiler)
         step()
         step()

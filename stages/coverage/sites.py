@@ -39,7 +39,10 @@ class OwnCode:
         number of different ways into the line, not of meetings."""
         by_place: dict[Place, list[Event]] = defaultdict(list)
         for event in events:
-            by_place[self._place(event)].append(event)
+            place = self._place(event)
+            # torch's optimizers break on purpose, and the optimizer is ours, not the model's.
+            if not (place[0] or "").startswith(f"{Path(torch.optim.__file__).parent}/"):
+                by_place[place].append(event)
         sites = []
         for (file, line), met in by_place.items():
             paths = {tuple(self._places(event.traced)) for event in met}

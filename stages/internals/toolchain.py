@@ -5,7 +5,7 @@ import functools
 import importlib
 
 import torch
-from torch._inductor import codecache, config
+from torch._inductor import codecache, config, decomposition
 
 
 def preload(device: str, *, compile_once: bool) -> None:
@@ -37,3 +37,4 @@ def _compile_on_one_thread() -> None:
     torch.set_num_threads(1)
     with config.patch(compile_threads=1):
         warm_up("cpu")
+    decomposition.fast_random_decomps.cache_clear()  # or those that a model registers would be ignored

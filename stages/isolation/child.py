@@ -12,12 +12,10 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-import torch
-
 from compilewatch.contract.job import Job
 from compilewatch.contract.records import Outcome
 from compilewatch.stages.internals import inductor
-from compilewatch.stages.isolation import allocator, limits, turns
+from compilewatch.stages.isolation import allocator, threads, turns
 from compilewatch.stages.isolation.task import Failure, Task, describe, is_out_of_memory, parent
 
 _PR_SET_PDEATHSIG = 1
@@ -61,7 +59,7 @@ def _attempt(task: Task, job: Job, folder: Path) -> Outcome:
     tempfile.tempdir = os.environ["TMPDIR"] = str(folder / "tmp")
     inductor.use_cache(folder / task.cache)
     sys.path += map(str, job.import_paths)
-    torch.set_num_threads(limits.threads(job))
+    threads.configure(job)
     allocator.keep_freed_memory()
     try:
         with turns.present(job):

@@ -78,6 +78,7 @@ def at_layer(operator):
     """An operator whose eager form is right, and which goes wrong in the form that one layer uses."""
     return f"""
         from torch._inductor import decomposition, lowering
+        from torch.fx.experimental.proxy_tensor import get_proxy_mode
         library = torch.library.Library("planted", "DEF")
         library.define("twice(Tensor x) -> Tensor")
         library.impl("twice", lambda x: x * 2, "CompositeExplicitAutograd")
@@ -104,7 +105,7 @@ OVERRUN = """
 def test_blame_names_the_first_layer_that_shows_the_fault(measure):
     sources = {
         "dynamo": PROGRAMS["slightly_wrong"][0],
-        "aot_autograd": at_layer("twice.py_impl(torch._C.DispatchKey.Functionalize)(lambda x: x * 3)"),
+        "aot_autograd": at_layer("twice = torch.compiler.allow_in_graph(lambda x: x * (3 if get_proxy_mode() else 2))"),
         "decompositions": at_layer("decomposition.register_decomposition(twice)(lambda x: x * 3)"),
         "inductor": at_layer("lowering.register_lowering(twice)(lambda x: lowering.mul(x, 3))"),
     }

@@ -46,9 +46,12 @@ PROGRAMS = {
     "one_graph_twice": """
         def twice(x):
             return x.sin().cos()
-        @torch.compiler.disable(recursive=False)
         def forward(x):
-            return twice(twice(x.detach())).neg()
+            x = x.neg()
+            for _ in range(2):
+                print("again")
+                x = twice(x)
+            return x
     """,
     "recompiles": """
         def forward(x):
@@ -64,7 +67,7 @@ COUNTS = {
     "branch": (2, 2, 4, 5, 1, 0),  # Python reads the condition, outside
     "deep_break": (6, 6, 6, 6, 1, 0),
     "break_in_a_loop": (0, 0, 0, 2, 1, 0),
-    "one_graph_twice": (1, 2, 4, 6, 0, 0),
+    "one_graph_twice": (1, 2, 4, 5, 1, 0),
     "recompiles": (1, 1, 1, 1, 0, 1),
 }
 SOURCES = {name: text.rstrip() + BUILD for name, text in PROGRAMS.items()}
@@ -100,6 +103,7 @@ def test_a_break_is_at_the_innermost_line_of_the_model(stored):
         ("branch.py", 4, 1),
         ("break_in_a_loop.py", 5, 1),
         ("deep_break.py", 4, 1),
+        ("one_graph_twice.py", 7, 1),
         ("two_left_out.py", 6, 1),
     ]
     reasons = {row["model"]: row["reason"] for row in rows}

@@ -25,7 +25,7 @@ MODELS = {
                 self.gpt2 = GPT2LMHeadModel(config)
                 self.register_buffer("tokens_seen", torch.zeros(()))
             def forward(self, ids):
-                self.tokens_seen += ids.numel()
+                self.tokens_seen.add_(ids.numel())
                 return self.gpt2(ids).logits
         def build():
             return Counting(), (torch.randint(0, 500, (2, 32)),)

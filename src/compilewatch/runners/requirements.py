@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
@@ -94,14 +95,20 @@ def resolve(plan: Plan, python_version: str, *, keep_torch: dict[str, str] | Non
                 raise InfrastructureError(
                     "The nightly index has no nightly torch for this Python. Check `nightly_index_url`."
                 )
-        pins = _compile([*wanted.values(), vision], python_version, variables)
+        try:
+            pins = _compile([*wanted.values(), vision], python_version, variables)
+        except UsageError:
+            if ".dev" not in wanted["torch"]:
+                raise
+            # A day's torchvision comes hours after its torch, and on some days not at all.
+            pins = _around_a_given_torch(wanted, vision, python_version, variables, {})
     return Resolved(tuple(pins), tuple(Path(each) for each in wanted.values() if _is_local_wheel(each)), variables)
 
 
 def _around_a_given_torch(
     wanted: dict[str, str], vision: str, python_version: str, variables: dict[str, str], present: dict[str, str]
 ) -> list[str]:
-    """No index knows this torch, so what the other packages ask of torch is overridden."""
+    """No torchvision was built for this torch, so what the other packages ask of torch is overridden."""
     folder = cache_folder("resolved")
     if present:
         own = ["torch", *(["torchvision"] if "torchvision" in present else [])]
@@ -109,7 +116,7 @@ def _around_a_given_torch(
         version = Version(present["torch"])
     else:
         override = _as_line(wanted["torch"])
-        version = parse_wheel_filename(wanted["torch"].rpartition("/")[2].replace("%2B", "+"))[1]
+        version = _wheel_name(override)[1] if override.endswith(".whl") else Version(override.partition("==")[2])
     if vision == "torchvision":
         vision = f"torchvision<0.{version.minor + 16}"  # torch 2.N goes with torchvision 0.(N + 15), or the newest
     (overrides := folder / f"{key(override)}.overrides").write_text(override)
@@ -155,10 +162,14 @@ def _name_of(package: str) -> str:
         raise UsageError(f"There is no wheel {package}. Check the path.")
     try:
         if package.endswith(".whl") and " @ " not in package:
-            return parse_wheel_filename(package.rpartition("/")[2].replace("%2B", "+"))[0]
+            return _wheel_name(package)[0]
         return canonicalize_name(Requirement(package).name)
     except (InvalidRequirement, InvalidWheelFilename):
         raise UsageError(f"{package!r} is not a requirement such as einops==0.8.1, nor a wheel.") from None
+
+
+def _wheel_name(place: str) -> tuple[str, Version]:
+    return parse_wheel_filename(unquote(place.rpartition("/")[2]))[:2]
 
 
 def _as_line(package: str) -> str:
@@ -174,7 +185,6 @@ def _index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
     if torch == "nightly" or (torch and ".dev" in torch and not torch.endswith(".whl")):
         nightly = f"{_PYTORCH_INDEX}/nightly/{build or _NIGHTLY_BUILD[plan.device]}"
         extras = [plan.config.nightly_index_url or nightly, *extras]
-        variables["UV_PRERELEASE"] = "if-necessary-or-explicit" if torch != "nightly" else "if-necessary"
     elif build and not main:
         extras = [f"{_PYTORCH_INDEX}/{build}", *extras]
     if extras:

@@ -1,0 +1,96 @@
+"""`compilewatch run` as a user runs it, through Prefect."""
+
+import signal
+import sqlite3
+import subprocess
+import time
+
+import duckdb
+import psutil
+import pytest
+from measuring import COMMAND, Stored, compilewatch, write_models
+
+from compilewatch.store.publish import publish
+
+pytestmark = pytest.mark.slow
+
+GOOD = "def build(): return (lambda x: x.sin() + 1), (torch.randn(1000),)"
+
+
+def test_a_run_reports_while_a_reader_holds_the_database_and_prefect_keeps_to_our_home(tmp_path):
+    stored = Stored(tmp_path)
+    sources = {"good": GOOD, "raises": "def build(): raise ValueError('no weights')"}
+    models = [word for path in write_models(tmp_path, sources) for word in ("--model", path)]
+    (tmp_path / "compilewatch.toml").write_text("[timing]\nbudget = 0.1\n")
+    publish(stored.home)
+    with duckdb.connect(stored.home.database, read_only=True) as held:
+        nowhere = f"unix://{tmp_path}/no-engine"
+        arguments = ["run", *models, "--device", "cpu", "--fail-on", "failure"]
+        done = compilewatch(*arguments, cwd=tmp_path, DOCKER_HOST=nowhere, PREFECT_HOME=tmp_path / "users-prefect")
+        assert held.execute("select count(*) from runs").fetchone() == (0,)
+
+    assert done.returncode == 1, done.stderr
+    progress = done.stderr.splitlines()
+    assert progress[0] == f"Running locally, because no Docker engine answers at {nowhere}."
+    stages = ["environment", "load", "coverage", "accuracy", "performance"]
+    assert [line for line in progress[1:] if not line.startswith("  ")] == stages
+    assert f"{stored.by_model('speedups')['good']['speedup']:.2f}x" in done.stdout
+    assert "ValueError: no weights" in done.stdout
+    assert stored.rows("select state, runner from runs") == [{"state": "completed", "runner": "local"}]
+
+    assert not (tmp_path / "users-prefect").exists()
+    with sqlite3.connect(stored.home.prefect / "prefect.db") as prefect:
+        assert prefect.execute("select state_name from flow_run").fetchall() == [("Completed",)]
+        tasks = prefect.execute("select name, state_name from task_run order by start_time").fetchall()
+    assert tasks == [(stage, "Completed") for stage in stages]
+
+
+WAITS = """
+    import os, pathlib, time
+    HERE = pathlib.Path(__file__).parent
+    def build():
+        if not (HERE / "killed").exists():
+            (HERE / "killed").touch()
+            os.kill(os.getppid(), 9)
+        def forward(x):
+            if torch.compiler.is_compiling():
+                wait()
+            return x + 1
+        return forward, (torch.ones(3),)
+    @torch.compiler.disable
+    def wait():
+        while not (HERE / "go").exists():
+            (HERE / "waiting").touch()
+            time.sleep(0.1)
+"""
+
+
+def test_a_dead_stage_is_retried_and_a_stopped_run_is_resumed(tmp_path):
+    stored = Stored(tmp_path)
+    good, waits = write_models(tmp_path, {"good": GOOD, "waits": WAITS})
+    (tmp_path / "compilewatch.toml").write_text("jobs = 1\nrunner = 'local'\ndevice = 'cpu'\nstages = ['coverage']")
+    command = [COMMAND, "run", "--model", good, "--model", waits]
+    run = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    try:
+        while not (tmp_path / "waiting").exists():
+            assert run.poll() is None, run.stderr.read()
+            time.sleep(0.2)
+        # Finished stages can be queried while the run goes on.
+        assert [row["status"] for row in stored.rows("from results where stage = 'load'")] == ["pass", "pass"]
+        children = psutil.Process(run.pid).children(recursive=True)
+    finally:
+        run.send_signal(signal.SIGINT)
+        said = run.communicate()[1]
+
+    [row] = stored.rows("from runs")
+    assert (run.returncode, row["state"]) == (130, "interrupted")
+    assert "load failed: The stage's process ended with status -9." in said
+    assert said.endswith(f"compilewatch run --resume {row['run_id']}\n")
+    assert [each for each in psutil.wait_procs(children, 10)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
+
+    (tmp_path / "go").touch()
+    done = compilewatch("run", "--resume", row["run_id"], cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "good" not in done.stderr
+    assert stored.rows("select count(*) as n, min(status) as status from results") == [{"n": 5, "status": "pass"}]
+    assert stored.rows("select run_id, state from runs") == [{"run_id": row["run_id"], "state": "completed"}]
