@@ -1,10 +1,26 @@
 """Write made-up runs into a home, to give the views rows."""
 
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
+import pytest
+
+from compilewatch.cli import main
 from compilewatch.contract.case import Case, Source
 from compilewatch.contract.config import Config
-from compilewatch.contract.measurements import Environment, Performance, Samples
+from compilewatch.contract.measurements import (
+    Accuracy,
+    Compilation,
+    Coverage,
+    Environment,
+    Load,
+    Performance,
+    Samples,
+    Site,
+)
 from compilewatch.contract.plan import ENVIRONMENT, Plan
 from compilewatch.contract.records import Outcome, Result, RunChanged, RunStarted
 from compilewatch.store import journal
@@ -30,8 +46,36 @@ def timed(*processes):
     return Outcome(status="pass", performance=Performance(processes=samples))
 
 
-def write_run(home, night, outcomes, config=None, **environment_changes):
-    """`outcomes` lists (stage, case, outcome). An outcome of None is planned and has no result."""
+def steady(eager_ms, compiled_ms, **settings):
+    """A passed performance outcome whose three processes agree."""
+    return timed(*[Samples(eager_ms=[eager_ms] * 3, compiled_ms=[compiled_ms] * 3, **settings)] * 3)
+
+
+def loaded(shapes="float32[8, 4]", source="source"):
+    return Outcome(status="pass", load=Load(parameters=10, input_shapes=shapes, batch_size=8, source_hash=source))
+
+
+def covered(breaks=0, recompiles=0, captured_ops=10, **changes):
+    def sites(count, reason):
+        return [Site(reason=reason, file="m.py", line=7, count=count)] if count else []
+
+    counts = dict.fromkeys(["graphs", "graph_calls", "calls_captured", "unique_graphs"], 1)
+    counts |= {"autograd_captures": 0, "autograd_compiles": 0, "total_ops": 10, "captured_us": 3, "total_us": 4}
+    lists = {"breaks": sites(breaks, "item"), "recompiles": sites(recompiles, "size"), "skipped_frames": []}
+    return Outcome(status="pass", coverage=Coverage(**{**counts, **lists, "captured_ops": captured_ops, **changes}))
+
+
+def checked(status="pass", error=1e-7, code="code", seconds=20.0, detail=None, **compilation):
+    cold = Compilation(cache="cold", seconds=seconds, fingerprint=code, **compilation)
+    return Outcome(status=status, detail=detail, accuracy=Accuracy(error=error, eager_error=1e-7), compilation=cold)
+
+
+def blocked(stage, each, by):
+    return Result(stage=stage, case_id=each.id, outcome=Outcome(status="skipped"), blocked_by=by)
+
+
+def write_run(home, night, outcomes, config=None, state="completed", **environment_changes):
+    """`outcomes` lists (stage, case, outcome or Result). An outcome of None is planned and has no result."""
     run_id, at = f"night-{night:04}", datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=night)
     stages = {"environment": [ENVIRONMENT]}
     for stage, each, _ in outcomes:
@@ -43,8 +87,12 @@ def write_run(home, night, outcomes, config=None, **environment_changes):
         home.journal(run_id),
         RunStarted(run_id=run_id, started_at=at, runner="local", plan=plan),
         Result(stage="environment", case_id=ENVIRONMENT, outcome=machine),
-        *(Result(stage=stage, case_id=each.id, outcome=outcome) for stage, each, outcome in outcomes if outcome),
-        RunChanged(changed_at=at + timedelta(hours=1), state="completed"),
+        *(
+            outcome if isinstance(outcome, Result) else Result(stage=stage, case_id=each.id, outcome=outcome)
+            for stage, each, outcome in outcomes
+            if outcome
+        ),
+        RunChanged(changed_at=at + timedelta(hours=1), state=state),
     )
     return run_id
 
@@ -53,3 +101,23 @@ def select(home, sql):
     publish(home)
     with reading(home) as database:
         return database.execute(sql).fetchall()
+
+
+def read(home, sql, *parameters):
+    """Like `select`, of a home that has been published."""
+    with reading(home) as database:
+        return database.execute(sql, parameters).fetchall()
+
+
+def command(home, *words):
+    """Run the command line in this process. Returns its exit status, standard output and standard error."""
+    out, err = io.StringIO(), io.StringIO()
+    argv = ["compilewatch", *map(str, words), "--home", str(home.path)]
+    with (
+        patch.object(sys, "argv", argv),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return ended.value.code, out.getvalue(), err.getvalue()

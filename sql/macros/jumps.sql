@@ -1,4 +1,4 @@
 -- How far each element of a list is from the one `lag` places on.
 create or replace macro jumps(xs, lag) as (
-    list_transform(xs[lag + 1:], lambda x, i: abs(x - xs[i]))
+    [abs(pair[1] - pair[2]) for pair in list_zip(xs, list_slice(xs, lag + 1, -1), true)]
 );

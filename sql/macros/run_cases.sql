@@ -1,35 +1,38 @@
 -- One row per planned case of a run, with its headline figures. Its status is that of its first stage not to pass.
 create or replace macro run_cases(run) as table
-with outcomes as (
-    select
-        case_id,
-        arg_min(
-            coalesce(result.status, 'missing'),
-            list_position(['load', 'accuracy', 'performance', 'coverage', 'microbench', 'exporters'], stage)
-        ) filter (where result.status is distinct from 'pass') as failure
-    from (from raw.planned where run_id = run)
-    left join (from raw.results where run_id = run) as result using (stage, case_id)
-    group by case_id
-)
+    with outcomes as (
+        select
+            planned.case_id,
+            arg_min(
+                coalesce(result.status, 'missing'),
+                list_position(['load', 'accuracy', 'performance', 'coverage', 'microbench', 'exporters'], planned.stage)
+            ) filter (where result.status is distinct from 'pass') as failure
+        from raw.planned
+        left join raw.results as result using (run_id, stage, case_id)
+        where planned.run_id = run  -- noqa: RF02
+        group by planned.case_id
+    )
 
-select
-    planned.case_id,
-    planned.model,
-    planned.mode,
-    planned.dtype,
-    planned.variant,
-    planned.suite,
-    planned.input_shapes,
-    planned.batch_size,
-    coalesce(outcomes.failure, 'pass') as status,
-    captured.graph_breaks,
-    captured.pct_ops,
-    coalesce(timed.speedup, kernel.speedup) as speedup,
-    coalesce(timed.compiled_ms, kernel.compiled_ms) as compiled_ms,
-    timed.cold_compile_s,
-    timed.compiled_peak_mb
-from (from cases where run_id = run) as planned
-inner join outcomes using (case_id)
-left join (from coverage where run_id = run) as captured using (case_id)
-left join (from speedups where run_id = run) as timed using (case_id)
-left join (from staging.timings where run_id = run and stage = 'microbench') as kernel using (case_id);
+    select
+        planned.case_id,
+        planned.model,
+        planned.mode,
+        planned.dtype,
+        planned.variant,
+        planned.suite,
+        planned.input_shapes,
+        planned.batch_size,
+        coalesce(outcomes.failure, 'pass') as status,
+        captured.graph_breaks,
+        captured.pct_ops,
+        coalesce(timed.speedup, kernel.speedup) as speedup,
+        coalesce(timed.compiled_ms, kernel.compiled_ms) as compiled_ms,
+        timed.cold_compile_s,
+        timed.compiled_peak_mb
+    from cases as planned
+    inner join outcomes using (case_id)
+    left join coverage as captured using (run_id, case_id)
+    left join speedups as timed using (run_id, case_id)
+    left join staging.timings as kernel
+        on planned.run_id = kernel.run_id and planned.case_id = kernel.case_id and kernel.stage = 'microbench'
+    where planned.run_id = run;  -- noqa: RF02

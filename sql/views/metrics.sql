@@ -7,14 +7,14 @@
 --   leap         the factor from which one night can be enough.
 create or replace view metrics as
 select
-    metric,
-    stage,
-    kind,
-    worse,
-    min_change::double as min_change,
-    min_amount::double as min_amount,
-    usual_noise::double as usual_noise,
-    leap::double as leap
+    given.metric,
+    given.stage,
+    given.kind,
+    given.worse,
+    given.min_change::double as min_change,
+    given.min_amount::double as min_amount,
+    given.usual_noise::double as usual_noise,
+    given.leap::double as leap
 from (
     values
     ('environment_status', 'environment', 'exact', -1, 0, 0, null, null),

@@ -8,7 +8,24 @@ with latest as (
     group by series_id
 )
 
-select suspicions.*
+select
+    suspicions.run_id,
+    suspicions.started_at,
+    suspicions.track,
+    suspicions.series_id,
+    suspicions.case_id,
+    suspicions.model,
+    suspicions.device,
+    suspicions.batch_size,
+    suspicions.mode,
+    suspicions.dtype,
+    suspicions.variant,
+    suspicions.stage,
+    suspicions.metric,
+    suspicions.baseline,
+    suspicions.value,
+    suspicions.change,
+    suspicions.previous_run
 from suspicions
 inner join staging.nights using (run_id)
 semi join latest using (series_id, night);

@@ -7,7 +7,7 @@ with joined as (
         list_prepend(arrivals.night, memory.nights[:67]) as nights,
         coalesce(memory.starts, []) as starts,
         coalesce(memory.anchor, []) as anchor,
-        arrivals.code is not distinct from memory.code as same_code,
+        (arrivals.code is not distinct from memory.code) as same_code,
         coalesce(len(memory.xs), 0) as seen
     from arrivals
     left join memory using (series_id)
@@ -20,11 +20,11 @@ windows as (
         *,
         coalesce(list_position(nights, starts[1]), len(xs)) as level_length,
         least(4, 1 + seen // 4) as on_trial,
-        if(kind = 'exact', null, xs[on_trial + 1:]) as past,
+        if(kind = 'exact', null, list_slice(xs, on_trial + 1, -1)) as past,
         jumps(past, 1) as all_jumps,
         if(
             len(starts) = 0, all_jumps,
-            list_filter(all_jumps, lambda size, i: not list_contains(starts, nights[on_trial + i]))
+            list_where(all_jumps, [not list_contains(starts, each) for each in list_slice(nights, on_trial + 1, -2)])
         ) as near,
         jumps(past, 2) || jumps(past, 4) as far
     from joined
@@ -35,7 +35,7 @@ medians as (
         *,
         list_median(near) as usual_near,
         list_median(far) as usual_far,
-        if(kind = 'exact', if(seen > 0, xs[2], null), list_median(xs[2:least(level_length, 61)])) as expected
+        if(kind = 'exact', xs[2], list_median(list_slice(xs, 2, least(level_length, 61)))) as expected
     from windows
 ),
 
@@ -51,7 +51,9 @@ estimates as (
     select
         *,
         -- Where distant nights differ more than neighbours do, noise lingers, and a few bad nights in a row say less.
-        greatest(0.01, near_spread * least(greatest(far_spread / nullif(near_spread, 0), 0.9), 1.6) ** 1.75)
+        least(greatest(far_spread / nullif(near_spread, 0), 1), 1.6) as lingering,
+        -- Old steps are in the far jumps, hence the cap. The floor is for series that happened to be very steady.
+        greatest(0.011, (near_spread + least(far_spread, 1.6 * near_spread)) / 2 * lingering ** 1.5)
         * (1 + 2 / greatest(seen, 2)) as learned,
         -- A young series leans on the run's own interval, widened because nights differ more than processes do.
         greatest(0, 1 - (seen - 1) / 12) ** 2
@@ -61,7 +63,7 @@ estimates as (
 
 select
     * exclude (
-        on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread, assumed, usual_noise
+        on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread, lingering, assumed, usual_noise
     ),
     if(kind != 'exact', greatest(sqrt(learned ** 2 + assumed ** 2), noise), null) as sigma
 from estimates;

@@ -8,8 +8,9 @@ with stirred as (
         coalesce(list_reverse_sort(all_jumps)[2], 0) as spike
     from tonight
     where
-        kind != 'exact'
-        and greatest(abs(x - expected) / 2, abs(list_avg(xs[:least(3, level_length - 1)]) - expected)) > 0.8 * sigma
+        -- Most series are plainly where they were, and are spared the rest.
+        abs(x - expected) > 1.6 * sigma
+        or abs(list_avg(list_slice(xs, 1, least(3, level_length - 1))) - expected) > 0.8 * sigma
 ),
 
 splits as (
@@ -17,11 +18,14 @@ splits as (
         series_id,
         sigma,
         span,
-        xs[:span] as recent,
-        xs[span + 1:least(level_length, span + 60)] as before,
+        list_slice(xs, 1, span) as recent,
+        list_slice(xs, span + 1, least(level_length, span + 60)) as before,
         list_median(recent) as recent_middle,
         list_median(before) as before_middle
-    from (select *, unnest([1, 2, 3, 4, 6]) as span from stirred)
+    from (select
+        *,
+        unnest([1, 2, 3, 4, 6]) as span
+    from stirred)
     where span < level_length
 ),
 
@@ -43,7 +47,9 @@ scores as (
         level - baseline as shift,
         [(each - baseline) / sigma for each in recent] as zs,
         abs(shift) / sigma / sqrt(1 + 1 / length) as z,
-        evidence(zs, shift / sigma, length / (length + 1.5 * span)) as weight
+        evidence(zs, shift / sigma, length / (length + 1.2 * span)) as weight,
+        -- Real machines have bad spells of three nights, and waiting for six gives chance one more try.
+        case span when 3 then 6.3 when 4 then 5.5 else 8.5 end as enough
     from levels
     inner join stirred using (series_id)
 ),
@@ -63,7 +69,7 @@ steps as (
             when
                 span = 2 and z > 6 and abs(shift) > 1.25 * spike
                 and abs(zs[1] - zs[2]) < greatest(3, z / 5) then 'step'
-            when span > 2 and weight > if(span = 6, 8.3, 5.3) and zs[1] * shift > 0 then 'step'
+            when span > 2 and weight > enough and zs[1] * shift > 0 then 'step'
             when span = 1 and shift > 0 and z > if(seen < 8, 2, 3) then 'suspect'
         end as rule
     from scores
@@ -75,7 +81,7 @@ creeping as (
         sigma,
         xs,
         least(level_length - 10, 30) as length,
-        list_median(anchor[:length]) as baseline,
+        list_median(list_slice(anchor, 1, length)) as baseline,
         list_median(xs[:10]) as level
     from tonight
     where kind != 'exact' and level_length >= 15
@@ -91,7 +97,7 @@ drifts as (
         'drift' as rule
     from creeping
     where
-        abs(level - baseline) > 8 * sigma * sqrt(1 / 10 + 1 / length)
+        abs(level - baseline) > 10 * sigma * sqrt(1 / 10 + 1 / length)
         and (list_median(xs[:3]) - baseline) / (level - baseline) > 0.5
 ),
 
@@ -125,5 +131,6 @@ where
     abs(from_badness(level, kind, worse) - from_badness(baseline, kind, worse)) >= min_amount
     and abs(shift) >= if(kind = 'exact', min_change * abs(baseline), ln(1 + min_change))
 qualify row_number() over (
-    partition by series_id order by list_position(['leap', 'step', 'drift', 'suspect'], rule), weight desc, span
+    partition by series_id
+    order by list_position(['leap', 'step', 'drift', 'suspect'], rule) asc, weight desc, span asc
 ) = 1;

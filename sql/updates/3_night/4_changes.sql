@@ -7,9 +7,9 @@ with described as (
         -- How far each point has come towards the new level, less the share from which it counts as having left.
         [
             least(greatest((each - baseline) / shift, -0.5), 1.5) - if(rule = 'drift', 0.25, 0.5)
-            for each in xs[:level_length - 1]
+            for each in list_slice(xs, 1, level_length - 1)
         ] as gains,
-        list_transform(gains, lambda gain, i: list_sum(gains[:i])) as totals
+        [list_sum(list_slice(gains, 1, i)) for i in generate_series(1, len(gains))] as totals
     from candidates
     inner join tonight using (series_id)
 ),
@@ -22,7 +22,7 @@ dated as (
         nights[moved + 1] as last_before,
         if(rule = 'drift', nights[level_length], nights[span + length]) as baseline_from,
         len([each for each in starts if each >= nights[least(len(nights), 30)]]) >= 4
-        and sign(shift) * level <= list_max([sign(shift) * each for each in xs[span + 1:30]]) as is_flaky
+        and sign(shift) * level <= list_max([sign(shift) * each for each in list_slice(xs, span + 1, 30)]) as is_flaky
     from described
 ),
 
@@ -72,8 +72,7 @@ where not (rule = 'suspect' and verdict = 'environment');
 
 -- A flaky case that has now stayed bad for three more runs is no longer flipping.
 insert into staging.changes by name
-select
-    changes.* replace (tonight.night as night, 'raised' as verdict, 'stuck' as rule)
+select changes.* replace (tonight.night as night, 'raised' as verdict, 'stuck' as rule)
 from staging.changes
 inner join tonight on changes.series_id = tonight.series_id and changes.level_from = tonight.starts[1]
 where

@@ -33,7 +33,7 @@ trials as (
 levels as (
     select
         *,
-        [direction * (each - machine_move) for each in xs[:span]] as recent,
+        [direction * (each - machine_move) for each in list_slice(xs, 1, span)] as recent,
         if(span = 2, list_max(recent), list_median(recent)) as level
     from trials
     where span <= since and (span > 1 or rule = 'leap' or kind = 'exact')

@@ -27,7 +27,7 @@ select
     nights,
     code,
     if(span is null, starts, list_prepend(level_from, starts[:67])) as starts,
-    if(span is null, list_append(anchor, x)[:30], list_reverse(xs[:span])) as anchor
+    if(span is null, list_append(anchor, x)[:30], list_reverse(list_slice(xs, 1, span))) as anchor
 from tonight
 left join new_levels using (series_id)
 union all

@@ -30,7 +30,10 @@ packages as (
             for name in list_sort(list_distinct(map_keys(before.packages) || map_keys(after.packages)))
             if before.packages[name] is distinct from after.packages[name]
         ] as changed_packages
-    from (select distinct before_run, after_run from sides) as pair
+    from (select distinct
+        before_run,
+        after_run
+    from sides) as pair
     inner join raw.environment as before on pair.before_run = before.run_id
     inner join raw.environment as after on pair.after_run = after.run_id
 ),

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -30,7 +30,7 @@ def commands(database: DuckDBPyConnection, run: Row) -> Callable[[list[Row]], st
     return command
 
 
-def _selection(case: Row | None, stages: list[str]) -> list[str]:
+def _selection(case: Row | None, stages: Sequence[str]) -> list[str]:
     words = [word for stage in stages for word in ("--stage", stage)]
     if case is None:
         return words

@@ -28,7 +28,13 @@ def absent_from(entries: list[Entry], home: Home, track: str) -> list[Entry]:
     if not files or not home.journals.exists():
         return []
     absent = []
-    empty = {"planned_only": True, "status": None, "detail": None, "batch_size": None, "measures": {}}
+    empty: dict[str, object] = {
+        "planned_only": True,
+        "status": None,
+        "detail": None,
+        "batch_size": None,
+        "measures": {},
+    }
     with reading(home) as database:
         for file, rows in files.items():
             present = {row.case.model for row in rows}

@@ -14,7 +14,7 @@ class Numbers:
 
     def __init__(self, cells: Iterable[str], separator: str) -> None:
         marks = {_decimal_mark(cell) for cell in cells} - {None}
-        self._marks = marks or ({".", ","} if separator == ";" else {"."})
+        self._marks = marks or {"," if separator == ";" else "."}
         self._mixed = len(marks) > 1
 
     def read(self, text: str) -> float | None:
@@ -23,7 +23,9 @@ class Numbers:
         if cell in _NOT_MEASURED:
             return None
         if _EITHER.fullmatch(cell) and (self._mixed or cell[-4] not in self._marks):
-            raise ValueError(f"in {text!r}, {cell[-4]!r} could mark decimals or thousands. Leave out thousands marks")
+            raise ValueError(
+                f"in {text!r}, {cell[-4]!r} could mark decimals or thousands. Save it as 1234.5 in a file that commas separate"
+            )
         if _PLAIN.fullmatch(cell):
             return float(cell.replace(",", "."))
         if grouped := _GROUPED.fullmatch(cell):
