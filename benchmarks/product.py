@@ -1,10 +1,13 @@
 """Drive the installed compilewatch from outside, in a project of its own."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("compilewatch"))
@@ -36,3 +39,21 @@ class Project:
     def query(self, sql: str) -> list[dict]:
         command = [COMMAND, "query", sql, "--format=json"]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._variables))
+
+    def timeline(self, *arguments: str) -> dict[str, float]:
+        """When each stage of a run ended, by `time.perf_counter`. `peak_mb` is then the host process's peak."""
+        run, ends, stage = self.start(*arguments, stderr=subprocess.PIPE), {}, "start"
+        threading.Thread(target=self._follow_memory, args=[run.pid], daemon=True).start()
+        for line in run.stderr:
+            if line.strip().isalpha():
+                ends[stage], stage = time.perf_counter(), line.strip()
+        if status := run.wait():
+            sys.exit(status)
+        return {**ends, stage: time.perf_counter()}
+
+    def _follow_memory(self, pid: int) -> None:
+        """The kernel keeps the peak, but only for as long as the process lives."""
+        with contextlib.suppress(OSError, IndexError):
+            while True:
+                self.peak_mb = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+                time.sleep(0.1)

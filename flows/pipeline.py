@@ -5,7 +5,6 @@ from typing import Any
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
 
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.names import Stage
@@ -31,17 +30,16 @@ def run_pipeline(run: Run, head_start: Future[None] | None = None) -> None:
     def pipeline() -> None:
         for stage in run.ledger.plan.stages:
             task(
-                through,
                 name=stage,
                 task_run_name=stage,
                 cache_policy=NO_CACHE,
                 retries=len(RETRY_DELAYS),
                 retry_delay_seconds=RETRY_DELAYS,
                 retry_condition_fn=_is_infrastructure,
-            )(stage)
+            )(through)(stage)
 
     pipeline()
 
 
-def _is_infrastructure(task: Any, task_run: Any, state: State[Any]) -> bool:
+def _is_infrastructure(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), InfrastructureError)

@@ -33,7 +33,7 @@ class Compiler:
             settings |= {"mode": variant.mode, "options": variant.options or None}
             if ":" in variant.backend:
                 settings["backend"] = pkgutil.resolve_name(variant.backend)
-        return torch.compile(function, dynamic=variant.dynamic, fullgraph=fullgraph, **settings)  # type: ignore[no-any-return]
+        return torch.compile(function, dynamic=variant.dynamic, fullgraph=fullgraph, **settings)
 
     def forward(self, program: Program) -> Function:
         if self.backend == "export":
@@ -58,7 +58,7 @@ class Compiler:
         inside = inductor.clocks() - before
         rest = time.perf_counter() - exported - inside["inductor_s"] - inside["native_s"]
         self.own_clocks = before + inside
-        self.own_clocks.update({"dynamo_s": exported - start, "aot_autograd_s": rest})  # type: ignore[arg-type]
+        self.own_clocks.update({"dynamo_s": exported - start, "aot_autograd_s": rest})
         return loaded
 
 

@@ -56,7 +56,7 @@ def map_tensors(change: Any, value: Any, done: dict[int, Any]) -> Any:
     if isinstance(value, tuple | list):
         items = [map_tensors(change, item, done) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if isinstance(value, dict) or hasattr(value, "data") and isinstance(value.data, dict):
+    if isinstance(value, dict) or isinstance(getattr(value, "data", None), dict):
         for key in list(value):
             value[key] = map_tensors(change, value[key], done)
     return value

@@ -26,15 +26,17 @@ def find_layer(case: Case, job: Job, status: Status) -> Generator[Task, Ended, L
     """None when the search runs out of time, or cannot tell."""
     is_inductor = case.compiler.backend == "inductor"
     layers: list[Layer] = ["dynamo", "aot_autograd", "decompositions"] if is_inductor else ["dynamo"]
+    if case.compiler.ahead_of_time:
+        layers = ["export"]
     left = job.config.blame_timeout
-    for layer in ["export"] if case.compiler.ahead_of_time else layers:
+    for layer in layers:
         if left <= 0:
             return None
         ended = yield Task(partial(_check, case, job, _BACKENDS[layer]), min(left, case.timeout), cache="blame")
         if ended.outcome.status == "timeout" and left < case.timeout:
             return None
         if ended.outcome.status == status:
-            return layer  # type: ignore[return-value]
+            return layer
         if ended.outcome.status not in ("pass", "mismatch"):
             return None
         left -= ended.charged

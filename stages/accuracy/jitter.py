@@ -68,5 +68,5 @@ def _step(name: str, result: torch.Tensor) -> float:
 def _looks_exact(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """Values with few significant bits, such as counts and masks, came out of their operator without rounding."""
     bits = 3 if dtype.itemsize == 2 else 11
-    scaled = torch.frexp(values).mantissa * 2**bits
+    scaled: torch.Tensor = torch.frexp(values).mantissa * 2**bits
     return (scaled == scaled.round()) | ~values.isfinite()

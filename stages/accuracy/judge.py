@@ -189,10 +189,10 @@ class Judge:
             tensor=key[1] if key else None,
             error=error,
             eager_error=eager_error,
-            reference=comparison and ("eager" if eager_error is None else "float64"),
+            reference=("eager" if eager_error is None else "float64") if comparison else None,
             warning="; ".join(dict.fromkeys(self._warnings)) or None,
         )
-        return Outcome(status=status, detail=detail and key and f"call {key[0]}: {detail}", accuracy=accuracy)  # type: ignore[arg-type]
+        return Outcome(status=status, detail=f"call {key[0]}: {detail}" if detail and key else None, accuracy=accuracy)
 
 
 def _comparable(eager: Leaf, other: Any) -> bool:

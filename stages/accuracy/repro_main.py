@@ -81,7 +81,7 @@ def run(build: Any, settings: dict[str, Any], side: str) -> list[dict[str, Any]]
             outputs = dict(leaves(forward(*args, **kwargs), "output"))
         roots = {name: each for name, each in outputs.items() if training and getattr(each, "requires_grad", False)}
         if roots:
-            backward = [list(roots.values()), [cotangent(*item) for item in roots.items()]]
+            backward: list[Any] = [list(roots.values()), [cotangent(*item) for item in roots.items()]]
             if side == "compiled" and variant.get("compiled_autograd"):
                 with torch._dynamo.compiled_autograd._enable(lambda graph: compiled(graph, variant)):
                     torch.autograd.backward(*backward)

@@ -61,7 +61,7 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
     elif tensor.is_quantized:
         tensor = tensor.dequantize()
     elif tensor.layout != torch.strided:
-        tensor = tensor.todense()
+        tensor = tensor.to_dense()
     tensor = tensor.cpu().resolve_conj()
     if tensor.is_floating_point() and tensor.element_size() == 1:
         return tensor.bfloat16()  # float8 has next to no CPU operators

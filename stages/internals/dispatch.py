@@ -13,7 +13,7 @@ class AfterEachOperator(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self, visit: Callable[[str, bool, torch.Tensor], None]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._visit = visit
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -44,7 +44,7 @@ def counts() -> Counter[str]:
 
 def next_autograd_node() -> int:
     """The number by which the profiler ties a backward function to the forward operator that made it."""
-    return int(torch.autograd._get_sequence_nr())
+    return int(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
 
 
 def compiling_backward(compiler: Callable[[Any], Any]) -> contextlib.AbstractContextManager[None]:

@@ -28,7 +28,7 @@ def guarded_buffers(on_overrun: Callable[[str], None]) -> Iterator[None]:
         if running and size:
             block = plain((size + _MARGIN,), (1,), torch.uint8)
             running[-1].append((block[size:].fill_(_MARK), f"{str(dtype).removeprefix('torch.')}{list(sizes)}"))
-            buffer.set_(block.untyped_storage(), 0, sizes, strides)  # type: ignore[call-overload]
+            buffer.set_(block.untyped_storage(), 0, sizes, strides)
         return buffer
 
     def call_and_check(graph: Any, inputs: Any) -> Any:
@@ -42,5 +42,8 @@ def guarded_buffers(on_overrun: Callable[[str], None]) -> Iterator[None]:
                 on_overrun(name)
         return outputs
 
-    with patch.object(guards, "_empty_strided_cpu", allocate), patch.object(CompiledFxGraph, "__call__", call_and_check):
+    with (
+        patch.object(guards, "_empty_strided_cpu", allocate),
+        patch.object(CompiledFxGraph, "__call__", call_and_check),
+    ):
         yield

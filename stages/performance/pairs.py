@@ -22,7 +22,7 @@ _WARM_UP_MS = 30
 
 
 def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 1.0) -> Samples:
-    """`compiled` must have compiled already. Takes about `seconds`, or as long as this process's share of pairs needs."""
+    """`compiled` must have compiled already. Takes about `seconds`, or as long as its share of the pairs needs."""
     timing, cpus = job.config.timing, limits.timing_cpus(job)
     fewest = math.ceil(timing.min_pairs / timing.min_processes)
     eager_ms: list[float] = []

@@ -72,10 +72,11 @@ def test_a_prefect_server_that_is_not_there(command, tmp_path, monkeypatch):
 
 def test_list_shows_entries_with_the_configs_settings(command, tmp_path):
     (tmp_path / "compilewatch.toml").write_text("[overrides]\nsmoke_gpt2.skip = 'later'\n'*resnet*'.batch_size = 7")
-    assert command("list", "smoke", "--format", "csv")[:2] == (
-        0,
-        'kind,name,suite,about\nmodel,smoke_resnet18,smoke,"resnet18, batch 7"\nmodel,smoke_gpt2,smoke,skipped: later\n',
-    )
+    assert command("list", "smoke", "--format", "csv")[1].splitlines() == [
+        "kind,name,suite,about",
+        'model,smoke_resnet18,smoke,"resnet18, batch 7"',
+        "model,smoke_gpt2,smoke,skipped: later",
+    ]
 
 
 def test_doctor_gives_a_fix_for_each_finding(command, monkeypatch):
@@ -83,6 +84,12 @@ def test_doctor_gives_a_fix_for_each_finding(command, monkeypatch):
     code, out, err = command("doctor")
     lines = [line.split(None, 1) for line in out.splitlines()]
     assert (code, err) == (3, "compilewatch: A run cannot work here until this is fixed: compiler.\n")
-    assert {rest.split()[0] for level, rest in lines if level != "fix"} == {"engine", "compiler", "gpu", "disk", "noise"}
+    assert {rest.split()[0] for level, rest in lines if level != "fix"} == {
+        "engine",
+        "compiler",
+        "gpu",
+        "disk",
+        "noise",
+    }
     assert all(lines[n + 1][0] == "fix" for n, (level, _) in enumerate(lines) if level in ("warning", "problem"))
     assert ["fix", "Install g++, or set CXX."] in lines

@@ -23,7 +23,12 @@ def build():
     return torch.nn.Sequential(*layers), (torch.randn(4096, 256),)
 """
 STAGES = ["environment", "load", "coverage", "accuracy", "performance"]
-CASES = [("inference", "default"), ("training", "default"), ("inference", "reduce-overhead"), ("training", "reduce-overhead")]
+CASES = [
+    ("inference", "default"),
+    ("training", "default"),
+    ("inference", "reduce-overhead"),
+    ("training", "reduce-overhead"),
+]
 DEVICE = "cuda"
 
 
@@ -37,7 +42,9 @@ def outcomes(tmp_path_factory):
     places = {name: folder / name for name in ("output", "artifacts", "scratch", "toolchain", "locks")}
     variables = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2] / "src"), "PYTHONHASHSEED": "0"}
     for stage in STAGES:
-        job = Job(stage=stage, cases=cases, device=DEVICE, planned=STAGES, config=Config(timing=Timing(budget=1)), **places)
+        job = Job(
+            stage=stage, cases=cases, device=DEVICE, planned=STAGES, config=Config(timing=Timing(budget=1)), **places
+        )
         (folder / "job.json").write_text(job.model_dump_json())
         subprocess.run([sys.executable, "-m", "compilewatch.stages", folder / "job.json"], env=variables, check=True)
     results = map(Result.model_validate_json, places["output"].read_text().splitlines())

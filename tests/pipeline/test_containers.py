@@ -115,7 +115,9 @@ def test_the_token_is_stored_nowhere(client, run):
     stored, done, _ = run
     image = client.images.get(stored.rows("from runs")[0]["image"])
     assert TOKEN not in done.stdout + done.stderr + json.dumps([image.attrs, image.history()])
-    assert [path for path in stored.home.path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()] == []
+    assert [
+        path for path in stored.home.path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()
+    ] == []
 
 
 def test_an_image_is_reused_and_a_pytorch_image_keeps_its_torch(client, base, run, tmp_path):
@@ -137,7 +139,9 @@ def test_an_image_is_reused_and_a_pytorch_image_keeps_its_torch(client, base, ru
         private = f"{url}/extra/{wheel(tmp_path / 'extra', 'extra', '1.0').name}"
         built, _ = image_for(first["image"], packages=[private, str(wheel(tmp_path, "local", "2.0"))])
     try:
-        listed = engine.output_of(client, built.id, ["sh", "-c", "cat /opt/compilewatch/req*; python3 -c 'import extra'"])
+        listed = engine.output_of(
+            client, built.id, ["sh", "-c", "cat /opt/compilewatch/req*; python3 -c 'import extra'"]
+        )
         assert [line.split()[0] for line in listed.splitlines()] == ["extra", "local"]
         layers = [client.api.inspect_image(each["Id"]) for each in built.history() if each["Id"] != "<missing>"]
         assert "a-long-password" not in listed + json.dumps([layers, built.history()])

@@ -36,7 +36,11 @@ PROGRAMS = {
     "mutates_input": (differing("x + 1", "x.add_(1).clone()"), "mismatch", "mutation"),
     "sign_of_infinity": (differing("x / 0", "-x / 0"), "mismatch", "nonfinite"),
     "second_shape": (differing("x * 6", "x * x.size(0)", more=LARGER), "mismatch", "values"),
-    "wrong_beside_dropout": (differing("torch.dropout(x, .5, True)", "torch.dropout(x, .5, True) * 2"), "mismatch", "values"),
+    "wrong_beside_dropout": (
+        differing("torch.dropout(x, .5, True)", "torch.dropout(x, .5, True) * 2"),
+        "mismatch",
+        "values",
+    ),
     "no_float64_and_wrong": (differing("x @ x.T.float()", "x @ x.T.float() * 1.01"), "mismatch", "values"),
     "raises_when_compiled": (differing("x + 1", "x @ x"), "error", None),
     "reordered_sum": (differing("x.sum(0)", "x.flip(0).sum(0)", inputs="torch.randn(5000, 8)"), "pass", None),
@@ -50,7 +54,9 @@ PROGRAMS = {
     "strides": (differing("x + 1", "(x.T.contiguous() + 1).T"), "pass", None),
     "empty": (same("x + 1", inputs="torch.zeros(0, 3)"), "pass", None),
     "uninitialised": (same("torch.empty(600) + x[0, 0]"), "inconclusive", None),
-}  # fmt: skip
+    "sparse": (differing("x.relu().to_sparse()", "x.relu().mul(2).to_sparse()"), "mismatch", "values"),
+    "complex": (differing("torch.fft.fft(x)", "torch.fft.fft(x).conj()"), "mismatch", "values"),
+}
 TRACED = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
 
 
@@ -125,5 +131,7 @@ def test_random_numbers_and_overruns_under_inductor(measure):
 
 
 def test_a_blame_search_without_time_leaves_the_status(measure):
-    [row] = measure({"wrong": PROGRAMS["dtype"][0]}, stages=["accuracy"], blame_timeout=0.001, **TRACED).rows("from accuracy")
+    [row] = measure({"wrong": PROGRAMS["dtype"][0]}, stages=["accuracy"], blame_timeout=0.001, **TRACED).rows(
+        "from accuracy"
+    )
     assert (row["status"], row["blame"]) == ("mismatch", None)

@@ -32,7 +32,7 @@ MODELS = {
     "prints": (model("print('x' * 30_000_000)"), "pass", None),
     "moves": (model("os.chdir('/')"), "pass", None),
     "leaves_a_child": (model("print(subprocess.Popen(['sleep', '1000']).pid)"), "pass", None),
-    "it's; \"odd\" $(name)": (model("pass"), "pass", None),
+    'it\'s; "odd" $(name)': (model("pass"), "pass", None),
 }
 
 

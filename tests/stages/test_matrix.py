@@ -8,8 +8,8 @@ pytestmark = pytest.mark.slow
 
 SMALL = """
     def build():
-        model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 1), torch.nn.Tanh(), torch.nn.Flatten(), torch.nn.Linear(64, 3))
-        return model, (torch.randn(2, 3, 4, 4),)
+        layers = [torch.nn.Conv2d(3, 4, 1), torch.nn.Tanh(), torch.nn.Flatten(), torch.nn.Linear(64, 3)]
+        return torch.nn.Sequential(*layers), (torch.randn(2, 3, 4, 4),)
 """
 TRAINING_ONLY = ["compiled-autograd", "compiled-optimizer"]
 
@@ -30,7 +30,10 @@ def test_the_variants_of_training(measure):
     statuses = {row["variant"]: row["status"] for row in stored.rows("from accuracy")}
     assert statuses == {name: "pass" if name in TRAINING_ONLY else "skipped" for name in variants}
     coverage = {row["variant"]: row for row in stored.rows("from coverage where total_ops > 0")}
-    assert (coverage["compiled-autograd"]["autograd_captures"], coverage["compiled-optimizer"]["autograd_captures"]) == (1, 0)
+    assert (
+        coverage["compiled-autograd"]["autograd_captures"],
+        coverage["compiled-optimizer"]["autograd_captures"],
+    ) == (1, 0)
     assert [row["graph_breaks"] for row in coverage.values()] == [0, 0]
 
 

@@ -67,9 +67,20 @@ def run(
         raise UsageError(f"Two config files are given, {config_file} and {config}. Leave one out.")
     project, progress = find_project(config_file or config, home), Progress()
     flags = {
-        **{"models": models, "suites": suites, "stages": stages, "modes": modes, "dtypes": dtypes},
-        **{"variants": variants, "runner": runner, "torch": torch, "python": python, "base_image": base_image},
-        **{"device": device, "track": track, "timeout": timeout, "include": include},
+        "models": models,
+        "suites": suites,
+        "stages": stages,
+        "modes": modes,
+        "dtypes": dtypes,
+        "variants": variants,
+        "runner": runner,
+        "torch": torch,
+        "python": python,
+        "base_image": base_image,
+        "device": device,
+        "track": track,
+        "timeout": timeout,
+        "include": include,
     }
     settings = load_config(project.config_file, flags)
     if resume:

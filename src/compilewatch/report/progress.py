@@ -42,8 +42,13 @@ class Progress:
         outcome, every = result.outcome, -(-self._total // _MOST_LINES_OF_PASSES)
         if outcome.status in ("pass", "skipped") and self._done % every and self._done < self._total:
             return
-        machine = outcome.environment
-        name = f"torch {machine.torch_version} on {machine.gpu or machine.cpu}" if machine else case and case.label
-        words = [f"  {self._done:>{len(str(self._total))}}/{self._total}", f"{outcome.status:<12}", name]
-        words += [result.seconds and f"{result.seconds:.1f} s", (outcome.detail or "").partition("\n")[0][:_LONGEST_DETAIL]]
-        self.say("  ".join(word for word in words if word))
+        words = [f"  {self._done:>{len(str(self._total))}}/{self._total}", f"{outcome.status:<12}"]
+        if case:
+            words.append(case.label)
+        if machine := outcome.environment:
+            words.append(f"torch {machine.torch_version} on {machine.gpu or machine.cpu}")
+        if result.seconds is not None:
+            words.append(f"{result.seconds:.1f} s")
+        if outcome.detail:
+            words.append(outcome.detail.partition("\n")[0][:_LONGEST_DETAIL])
+        self.say("  ".join(words))

@@ -44,7 +44,7 @@ def indexes(config: Config) -> tuple[str | None, list[str]]:
 
 
 def _pip_setting(name: str) -> str | None:
-    files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", user_config_path("pip") / "pip.conf"]
+    files = [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf", user_config_path("pip") / "pip.conf"]
     parser = configparser.RawConfigParser()
     with contextlib.suppress(configparser.Error):
         parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])

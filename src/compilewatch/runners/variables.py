@@ -43,7 +43,7 @@ def download_folders() -> dict[str, Path]:
 def for_downloading() -> dict[str, str]:
     """What a load container needs to reach models as the host does, tokens included."""
     found = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "HUGGING_FACE_"))}
-    login = Path(found.pop("HF_TOKEN_PATH", None) or f"{found.get('HF_HOME', '~/.cache/huggingface')}/token")
+    login = Path(found.pop("HF_TOKEN_PATH", "") or f"{found.get('HF_HOME', '~/.cache/huggingface')}/token")
     with contextlib.suppress(OSError):
         found.setdefault("HF_TOKEN", login.expanduser().read_text().strip())
     if bundle := index.ca_bundle():

@@ -1,4 +1,4 @@
-"""What a container sees of the host. Each folder keeps its path, so that tracebacks and graph breaks name real files."""
+"""What a container sees of the host. Each folder keeps its path, so that tracebacks name real files."""
 
 from collections.abc import Iterator
 from pathlib import Path
