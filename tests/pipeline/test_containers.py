@@ -5,12 +5,16 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import closing
 
 import docker
 import pytest
+from indexes import serving, wheel
 from measuring import Stored, compilewatch, write_models
 
-from compilewatch.runners.container.engine import DEFAULT_BASES
+from compilewatch.planning.config_file import load_config
+from compilewatch.planning.plan import make_plan
+from compilewatch.runners.container import DockerRunner, engine
 
 pytestmark = [pytest.mark.slow, pytest.mark.docker]
 
@@ -55,7 +59,7 @@ def base(client, tmp_path_factory):
     if client.images.list(OWN_BASE):
         return OWN_BASE
     try:
-        return client.images.pull(DEFAULT_BASES["cpu"]).tags[0]
+        return client.images.pull(engine.DEFAULT_BASES["cpu"]).tags[0]
     except docker.errors.APIError:
         if not shutil.which("mmdebstrap"):
             unavailable("no base image can be pulled, and mmdebstrap is not installed to make one")
@@ -121,15 +125,12 @@ def test_the_token_is_stored_nowhere(client, run):
 
 
 def test_an_image_is_reused_and_a_pytorch_image_keeps_its_torch(client, base, run, tmp_path):
-    from indexes import serving, wheel
-
-    from compilewatch.planning.config_file import load_config
-    from compilewatch.planning.plan import make_plan
-    from compilewatch.runners.container import engine, image
-
     def image_for(name, **settings):
-        said, plan = [], make_plan(load_config(None, {"device": "cpu", **settings}), tmp_path)
-        return client.images.get(image.build_or_reuse(client, client.images.get(name).id, plan, said.append)[0]), said
+        said = []
+        plan = make_plan(load_config(None, {"device": "cpu", "base_image": name, **settings}), tmp_path)
+        with closing(DockerRunner(plan, said.append)) as runner:
+            runner.prepare()
+        return client.images.get(runner.image), said
 
     [first] = run[0].rows("from runs")
     again, said = image_for(base)

@@ -9,6 +9,7 @@ from indexes import serving, wheel
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
+from compilewatch.runners.choice import choose_runner
 from compilewatch.runners.local import LocalRunner
 from compilewatch.runners.requirements import resolve
 
@@ -88,7 +89,7 @@ def test_an_environment_is_made_once(plan_for, tmp_path):
 
 def test_an_unknown_version_is_bad_usage_and_shows_no_password(plan_for):
     with pytest.raises(UsageError, match=r"torch==2\.77\.0") as raised:
-        resolve(plan_for(torch="2.77.0"), "3.11")
+        choose_runner(plan_for(torch="2.77.0"), "local", print)
     assert "a-long-password" not in str(raised.value)
 
 

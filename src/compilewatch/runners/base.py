@@ -21,6 +21,9 @@ class Running(Protocol):
 class Runner(Protocol):
     name: RunnerName
 
+    def resolve(self) -> None:
+        """Fix the versions to install. Raises UsageError if they cannot be had. `prepare` does it if need be."""
+
     def prepare(self) -> Path:
         """Build or reuse the environment. Returns the folder that keeps its warm toolchain."""
 

@@ -1,6 +1,8 @@
 """Choose a plan's runner."""
 
-from compilewatch.contract.errors import UsageError
+import contextlib
+
+from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import Plan
 from compilewatch.runners.base import Runner, Say
 from compilewatch.runners.local import LocalRunner
@@ -8,7 +10,15 @@ from compilewatch.runners.requirements import check_request
 
 
 def choose_runner(plan: Plan, wanted: str, say: Say) -> Runner:
+    """Whatever is wrong with the request shows here, before a run is stored."""
     check_request(plan.config)
+    runner = _chosen(plan, wanted, say)
+    with contextlib.suppress(InfrastructureError):  # the environment stage meets it again, and retries
+        runner.resolve()
+    return runner
+
+
+def _chosen(plan: Plan, wanted: str, say: Say) -> Runner:
     if wanted == "docker" and plan.config.python:
         raise UsageError("A container cannot use the host's python. Give --base-image instead, or use --runner local.")
     if wanted == "local" or plan.config.python:

@@ -39,26 +39,33 @@ class LocalRunner:
             self._torch = interpreter.checked(self._python)["torch"]
         if not shutil.which(os.environ.get("CXX", "g++")):
             raise InfrastructureError("torch.compile needs a C++ compiler. Install g++, or set CXX.")
+        self._resolved: requirements.Resolved | None = None
         self._parent: _Parent | None = None
 
-    def prepare(self) -> Path:
+    def resolve(self) -> None:
         config = self._plan.config
-        if config.packages or not (config.torch is None or _is_same_version(config.torch, self._torch)):
-            self._python = self._made_by_uv()
+        is_installed = not config.packages and (config.torch is None or _is_same_version(config.torch, self._torch))
+        if not (is_installed or self._resolved):
+            self._resolved = requirements.resolve(self._plan, f"{sys.version_info.major}.{sys.version_info.minor}")
+
+    def prepare(self) -> Path:
+        self.resolve()
+        if self._resolved:
+            self._python = self._made_by_uv(self._resolved)
         return cache_folder("toolchains", key(self._python, self._torch))
 
     def start(self, job: Job, job_file: Path) -> "_Parent":
         if self._parent is None or not self._parent.is_alive():
             self._parent = _Parent(self._python)
-        self._parent.request(job_file, secrets_in(os.environ) if job.stage == "load" else {})
+        tokens = {name: value for name, value in secrets_in(os.environ).items() if not name.startswith("PREFECT_")}
+        self._parent.request(job_file, tokens if job.stage == "load" else {})
         return self._parent
 
     def close(self) -> None:
         if self._parent:
             self._parent.end()
 
-    def _made_by_uv(self) -> Path:
-        resolved = requirements.resolve(self._plan, f"{sys.version_info.major}.{sys.version_info.minor}")
+    def _made_by_uv(self, resolved: requirements.Resolved) -> Path:
         folder = cache_folder("environments") / key(resolved.key, sys.base_prefix, sys.version)
         python, finished = folder / "bin" / "python", folder / "requirements.txt"
         with FileLock(folder.with_suffix(".lock")):

@@ -16,6 +16,7 @@ from compilewatch.runners import variables
 from compilewatch.runners.base import Say
 from compilewatch.runners.cache import cache_folder, key, stage_code
 from compilewatch.runners.container import engine, image, mounts
+from compilewatch.runners.requirements import Resolved
 
 _ROOM_FOR_THE_PARENT = 2 << 30
 _SHARED_MEMORY = "8g"  # only what is used counts
@@ -33,10 +34,17 @@ class DockerRunner:
         except BaseException:
             self._client.close()
             raise
-        self._image = ""
+        self._resolved: Resolved | None = None
+        self.image = ""
+
+    def resolve(self) -> None:
+        self._resolved = self._resolved or image.resolve_on(self._client, self._base, self._plan)
 
     def prepare(self) -> Path:
-        self._image, image_id = image.build_or_reuse(self._client, self._base, self._plan, self._say)
+        self.resolve()
+        assert self._resolved
+        device = self._plan.device
+        self.image, image_id = image.build_or_reuse(self._client, self._base, self._resolved, device, self._say)
         return cache_folder("toolchains", key(image_id))
 
     def start(self, job: Job, job_file: Path) -> "_Stage":
@@ -44,7 +52,7 @@ class DockerRunner:
         visible = mounts.for_stage(job, code)
         with engine.failures(f"starting the {job.stage} container"):
             container = self._client.containers.create(
-                self._image,
+                self.image,
                 entrypoint=["python3", "-m", "compilewatch.stages", str(job_file)],
                 environment=self._variables(job, code),
                 labels={"compilewatch": job.artifacts.name, "compilewatch.stage": job.stage},
@@ -78,7 +86,7 @@ class DockerRunner:
             # The image has no bytecode, so Python compiles what is used, once, and keeps it with the toolchain.
             "PYTHONPYCACHEPREFIX": str(job.toolchain / "bytecode"),
             "PYTHONDONTWRITEBYTECODE": "",
-            "COMPILEWATCH_IMAGE": self._image,
+            "COMPILEWATCH_IMAGE": self.image,
         }
 
     def _memory(self) -> dict[str, Any]:

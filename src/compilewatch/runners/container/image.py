@@ -9,6 +9,7 @@ import shlex
 import tarfile
 import tempfile
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -32,22 +33,38 @@ _DOCKERFILE = PACKAGE / "docker" / "Dockerfile"
 _CONTEXT = "/opt/compilewatch"
 
 
-def build_or_reuse(client: docker.DockerClient, base: str, plan: Plan, say: Say) -> tuple[str, str]:
-    """The image's tag and id."""
-    recipe = key(base, _DOCKERFILE.read_text())
-    system = f"compilewatch:system-{recipe}"
-    with FileLock(cache_folder("locks") / f"image-{recipe}.lock"), engine.failures("building the image"):
+def resolve_on(client: docker.DockerClient, base: str, plan: Plan) -> Resolved:
+    """What is to be installed depends on the Python and the packages that the base has, once it is made whole."""
+    system = f"compilewatch:system-{_recipe(base)}"
+    with _building(system):
         if _id_of(client, system) is None:
             _build(client, system, "system", {"BASE_IMAGE": base}, {})
-        resolved = _resolve(plan, json.loads(engine.output_of(client, system, ["python3", "-c", interpreter.PROBE])))
-        tag = f"compilewatch:{plan.device}-{key(recipe, resolved.key)}"
+    return _resolve(plan, json.loads(engine.output_of(client, system, ["python3", "-c", interpreter.PROBE])))
+
+
+def build_or_reuse(
+    client: docker.DockerClient, base: str, resolved: Resolved, device: str, say: Say
+) -> tuple[str, str]:
+    """The image's tag and id."""
+    tag = f"compilewatch:{device}-{key(_recipe(base), resolved.key)}"
+    with _building(tag):
         if _id_of(client, tag) is None:
             say(f"building {tag} with {resolved.torch or 'its own torch'}, which takes some minutes")
             pins, credentials = _pins_in_the_image(resolved)
             settings = shlex.join(f"{name}={value}" for name, value in (resolved.variables | credentials).items())
-            arguments = {"BASE_IMAGE": base, "DEVICE": plan.device, "FTP_PROXY": settings}
+            arguments = {"BASE_IMAGE": base, "DEVICE": device, "FTP_PROXY": settings}
             _build(client, tag, "stages", arguments, _context(resolved, pins))
         return tag, str(_id_of(client, tag))
+
+
+def _recipe(base: str) -> str:
+    return key(base, _DOCKERFILE.read_text())
+
+
+@contextlib.contextmanager
+def _building(tag: str) -> Iterator[None]:
+    with FileLock(cache_folder("locks") / f"image-{key(tag)}.lock"), engine.failures("building the image"):
+        yield
 
 
 def _id_of(client: docker.DockerClient, tag: str) -> str | None:
