@@ -102,7 +102,9 @@ def results(case_id: str, number: int, night: int) -> list[Result]:
 def build(home: Home) -> None:
     for night in range(NIGHTS):
         write_night(home, night)
+    start = time.perf_counter()
     publish(home)
+    print(f"a rebuild from the journal takes {(time.perf_counter() - start) / NIGHTS:.2f} s a run", flush=True)
     long = home.path / "long.duckdb"
     with connect(long) as database:
         schema.upgrade(database)

@@ -20,9 +20,13 @@ create or replace macro compare_runs(base_run, head_run) as table
         head.compiled_ms as head_compiled_ms,
         (base.input_shapes is not distinct from head.input_shapes)
         and (base.batch_size is not distinct from head.batch_size) as same_shapes,
-        if(same_shapes, head.speedup / nullif(base.speedup, 0), null) as speedup_ratio,
-        if(same_shapes, head.compiled_ms / nullif(base.compiled_ms, 0), null) as compiled_ms_ratio,
-        if(same_shapes, nullif(head.cold_compile_s, 0) / nullif(base.cold_compile_s, 0), null) as cold_compile_ratio,
-        if(same_shapes, nullif(head.compiled_peak_mb, 0) / nullif(base.compiled_peak_mb, 0), null) as peak_memory_ratio
+        case when same_shapes then head.speedup / nullif(base.speedup, 0) end as speedup_ratio,
+        case when same_shapes then head.compiled_ms / nullif(base.compiled_ms, 0) end as compiled_ms_ratio,
+        case
+            when same_shapes then nullif(head.cold_compile_s, 0) / nullif(base.cold_compile_s, 0)
+        end as cold_compile_ratio,
+        case
+            when same_shapes then nullif(head.compiled_peak_mb, 0) / nullif(base.compiled_peak_mb, 0)
+        end as peak_memory_ratio
     from run_cases(base_run) as base  -- noqa: RF02
     full join run_cases(head_run) as head using (case_id, model, mode, dtype, variant);  -- noqa: RF02

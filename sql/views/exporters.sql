@@ -8,7 +8,9 @@ select
     planned.parameters ->> 'name' as name,
     planned.parameters ->> 'exporter' as exporter,
     (planned.parameters ->> 'dynamic')::boolean as dynamic,
-    if(result.status in ('skipped', 'eager_error', 'inconclusive'), null, result.status = 'pass') as success,
+    case
+        when result.status in ('skipped', 'eager_error', 'inconclusive') then null else result.status = 'pass'
+    end as success,
     result.status,
     seen.error_step,
     seen.input_set,

@@ -23,7 +23,7 @@ select
     episodes.before_run as last_old_run,
     episodes.after_run as first_new_run,
     episodes.since,
-    if(episodes.ended is null, 'held', 'lost') as state,
+    case when episodes.ended is null then 'held' else 'lost' end as state,
     episodes.ended_run as lost_run,
     exists(
         select 1 from staging.endings

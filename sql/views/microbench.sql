@@ -38,9 +38,9 @@ select
     ideal.bytes / timing.compiled_ms / 1e6 as gb_per_s,
     ideal.flops / timing.compiled_ms / 1e6 as gflop_per_s,
     -- Eager is timed against itself. What that gives is the noise of the method, and its speedup is 1.
-    if(measured.backend = 'eager' and timing.speedup is not null, 1, timing.speedup) as speedup,
-    if(measured.backend = 'eager', null, timing.speedup_low) as speedup_low,
-    if(measured.backend = 'eager', null, timing.speedup_high) as speedup_high,
+    case when measured.backend = 'eager' and timing.speedup is not null then 1 else timing.speedup end as speedup,
+    case when measured.backend = 'eager' then null else timing.speedup_low end as speedup_low,
+    case when measured.backend = 'eager' then null else timing.speedup_high end as speedup_high,
     ideal.copy_gb_per_s,
     ideal.bytes / timing.compiled_ms / 1e6 / ideal.copy_gb_per_s as share_of_copy,
     ideal.footprint_bytes <= ideal.cache_bytes as fits_in_cache,

@@ -39,9 +39,10 @@ select
     episodes.change,
     episodes.rule,
     case
-        when episodes.metric like '%status' then if(episodes.status = 'mismatch', 4, 3)
+        when episodes.metric like '%status' and episodes.status = 'mismatch' then 4
+        when episodes.metric like '%status' then 3
         when episodes.kind = 'exact' then 2
-        else 2 * (1 - exp(-abs(ln(episodes.value / episodes.baseline))))
+        else round(2 * (1 - exp(-abs(ln(episodes.value / episodes.baseline)))), 3)
     end as severity,
     episodes.before_run as last_good_run,
     episodes.after_run as first_bad_run,

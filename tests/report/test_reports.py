@@ -104,3 +104,13 @@ def test_a_report_goes_to_a_file_but_not_over_the_results(home, tmp_path):
     assert command(home, "report", "--output", home.journal("night-0000"))[0] == 2
     status, _, message = command(home, "report", "yesterday")
     assert status == 2 and "There is no run 'yesterday'" in message
+
+
+def test_a_run_without_results_is_not_a_quiet_night_and_every_regression_has_its_command(tmp_path):
+    home = Home(tmp_path)
+    for night, outcome in enumerate([loaded(), None]):
+        write_run(home, night, [("load", case(f"m{number:02}"), outcome) for number in range(25)])
+    text = render_report(home, None, "text")
+    assert "25 new regressions; 25 cases did not pass." in text
+    assert (text.count("load pass -> no result"), text.count("compilewatch run --model m")) == (25, 25)
+    assert "Planned, and without a result: m00, " in text and "m09, and 15 more." in text

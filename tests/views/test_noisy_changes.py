@@ -23,6 +23,8 @@ def steps(*levels):
 STORIES = {
     **{f"quiet {number}": (steps(), 0.01 + number / 200) for number in range(8)},
     "tripled at once": (steps((1, 3)), 0.01),
+    "tripled after a wobble": (steps((1, 1.25), (2, 3.4)), 0.01),
+    "early step": (steps((1, 1.3)), 0.005),
     "step": (steps((30, 1.06)), 0.01),
     "same step in noise": (steps((30, 1.06)), 0.1),
     "too small": (steps((30, 1.015)), 0),
@@ -39,10 +41,11 @@ STORIES = {
 
 @pytest.fixture(scope="module")
 def nights(tmp_path_factory):
-    home, rng = Home(tmp_path_factory.mktemp("home")), random.Random(0)
+    home = Home(tmp_path_factory.mktemp("home"))
+    rngs = {model: random.Random(model) for model in STORIES}
     for night in range(NIGHTS):
         rows = [
-            ("performance", case(model), steady(20, 10 * level(night) * rng.lognormvariate(0, noise)))
+            ("performance", case(model), steady(20, 10 * level(night) * rngs[model].lognormvariate(0, noise)))
             for model, (level, noise) in STORIES.items()
         ]
         late = night >= 30
@@ -70,6 +73,7 @@ def episodes(home, model, columns="first_bad_run[-4:]::int, state", view="regres
     ("model", "expected"),
     [
         ("tripled at once", [(1, 1, "open")]),
+        ("tripled after a wobble", [(2, 2, "open")]),
         ("step", [(32, 30, "open")]),
         ("twice", [(31, 30, "open"), (37, 36, "open")]),
         ("lost gain", [(37, 36, "open")]),
@@ -86,6 +90,11 @@ def episodes(home, model, columns="first_bad_run[-4:]::int, state", view="regres
 )
 def test_when_each_story_is_raised(nights, model, expected):
     assert episodes(nights, model) == expected
+
+
+def test_a_moderate_step_on_the_second_run_is_not_absorbed_into_the_baseline(nights):
+    [(night, first_bad, _)] = episodes(nights, "early step")
+    assert first_bad == 1 and night <= 8
 
 
 def test_noise_alone_raises_nothing(nights):

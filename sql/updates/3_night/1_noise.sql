@@ -19,7 +19,7 @@ windows as (
     select
         *,
         coalesce(list_position(nights, starts[1]), len(xs)) as level_length,
-        least(4, 1 + seen // 4) as on_trial,
+        least(4, 1 + seen // 3) as on_trial,
         if(kind = 'exact', null, list_slice(xs, on_trial + 1, -1)) as past,
         jumps(past, 1) as all_jumps,
         if(
@@ -54,7 +54,9 @@ estimates as (
         least(greatest(far_spread / nullif(near_spread, 0), 1), 1.6) as lingering,
         -- Old steps are in the far jumps, hence the cap. The floor is for series that happened to be very steady.
         greatest(0.011, (near_spread + least(far_spread, 1.6 * near_spread)) / 2 * lingering ** 1.5)
-        * (1 + 2 / greatest(seen, 2)) as learned,
+        * (1 + 2 / greatest(seen, 2)) as shown,
+        -- One or two large jumps may be a step and not noise, so they raise sigma only part of the way.
+        least(shown, usual_noise * (shown / usual_noise) ** least(1, coalesce(len(near), 0) / 8)) as learned,
         -- A young series leans on the run's own interval, widened because nights differ more than processes do.
         greatest(0, 1 - (seen - 1) / 12) ** 2
         * coalesce(sqrt(noise ** 2 + (usual_noise / 2) ** 2), usual_noise) as assumed
@@ -63,7 +65,8 @@ estimates as (
 
 select
     * exclude (
-        on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread, lingering, assumed, usual_noise
+        on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread,
+        lingering, shown, assumed, usual_noise
     ),
     if(kind != 'exact', greatest(sqrt(learned ** 2 + assumed ** 2), noise), null) as sigma
 from estimates;

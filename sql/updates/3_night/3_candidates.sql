@@ -11,6 +11,15 @@ with stirred as (
         -- Most series are plainly where they were, and are spared the rest.
         abs(x - expected) > 1.6 * sigma
         or abs(list_avg(list_slice(xs, 1, least(3, level_length - 1))) - expected) > 0.8 * sigma
+        or (seen <= 12 and kind != 'exact')
+),
+
+-- A young series learns its noise late, so a step in its first nights gets further hearings.
+trials as (
+    select
+        *,
+        unnest(if(seen <= 12, generate_series(1, seen), [1, 2, 3, 4, 6])) as span
+    from stirred
 ),
 
 splits as (
@@ -22,10 +31,7 @@ splits as (
         list_slice(xs, span + 1, least(level_length, span + 60)) as before,
         list_median(recent) as recent_middle,
         list_median(before) as before_middle
-    from (select
-        *,
-        unnest([1, 2, 3, 4, 6]) as span
-    from stirred)
+    from trials
     where span < level_length
 ),
 

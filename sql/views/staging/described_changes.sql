@@ -16,7 +16,10 @@ select
     series.metric,
     metrics.stage,
     metrics.kind,
-    if(metrics.kind = 'exact', changes.value - changes.baseline, changes.value / changes.baseline - 1) as change,
+    case
+        when metrics.kind = 'exact' then changes.value - changes.baseline
+        else changes.value / changes.baseline - 1
+    end as change,
     before.run_id as before_run,
     after.run_id as after_run,
     after.started_at as since

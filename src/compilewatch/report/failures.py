@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.home import Home
-from compilewatch.report.document import Facts, Section
+from compilewatch.report.document import Block, Facts, Section
 from compilewatch.report.reading import Row, label, select
 
 # A case that an earlier failure kept from a stage is told of once, at that failure. Exporter cells have their grid.
@@ -16,9 +16,24 @@ _FAILURES = """
     order by status = 'skipped', model nulls first, mode, dtype, variant, stage
 """
 
+_WITHOUT_RESULT = """
+    select model, mode, dtype, variant
+    from cases
+    where run_id = $run and case_id in (
+        select case_id
+        from (from raw.planned where run_id = $run)
+        anti join (from raw.results where run_id = $run) using (stage, case_id)
+    )
+    order by all
+"""
+_MOST_NAMES = 10
+
 
 def sections(database: DuckDBPyConnection, run_id: str, home: Home) -> list[Section]:
-    failures = [_facts(result, home) for result in select(database, _FAILURES, run_id)]
+    failures: list[Block] = [_facts(result, home) for result in select(database, _FAILURES, run_id)]
+    if missing := [label(case) for case in select(database, _WITHOUT_RESULT, run_id)]:
+        more = f", and {len(missing) - _MOST_NAMES} more" if len(missing) > _MOST_NAMES else ""
+        failures.append(f"Planned, and without a result: {', '.join(missing[:_MOST_NAMES])}{more}.")
     return [Section("Did not pass", failures)] if failures else []
 
 

@@ -8,12 +8,19 @@ from compilewatch.report.reading import Row, label
 from compilewatch.report.wording import counted, differences, headline, metric_name, movement, run_with_torch
 
 _MOST_ROWS = 30  # of a section that is not news
+_MOST_IN_FULL = 20  # further new regressions get their id and command only
 _MOST_NAMES = 10
 
 
 def sections(night: Night) -> list[Section]:
     blocks: dict[str, list[Block]] = {
-        "New regressions": [finding_facts(finding) for finding in night.findings],
+        "New regressions": [
+            *map(finding_facts, night.findings[:_MOST_IN_FULL]),
+            *(
+                Facts(headline(each.lead), {"id": each.lead["finding"]}, each.command)
+                for each in night.findings[_MOST_IN_FULL:]
+            ),
+        ],
         "Environment event": [_event(event) for event in night.environment_events],
         "Suspects": _table(night.suspects, "suspicions", {}),
         "Still open": _table(

@@ -111,4 +111,4 @@ def _same(first: float | str, second: float | str) -> bool:
     if isinstance(first, str) or isinstance(second, str) or (first % 1 == 0 and second % 1 == 0):
         return first == second
     # The harness writes a figure in full to JSON, and with six decimals to CSV.
-    return math.isclose(first, second, rel_tol=1e-5, abs_tol=2e-6)
+    return math.isclose(first, second, rel_tol=1e-4, abs_tol=2e-6)

@@ -23,9 +23,7 @@ class Numbers:
         if cell in _NOT_MEASURED:
             return None
         if _EITHER.fullmatch(cell) and (self._mixed or cell[-4] not in self._marks):
-            raise ValueError(
-                f"in {text!r}, {cell[-4]!r} could mark decimals or thousands. Save it as 1234.5 in a file that commas separate"
-            )
+            raise ValueError(f"in {text!r}, {cell[-4]!r} could mark decimals or thousands. Write numbers like 1234.5")
         if _PLAIN.fullmatch(cell):
             return float(cell.replace(",", "."))
         if grouped := _GROUPED.fullmatch(cell):
