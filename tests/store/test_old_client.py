@@ -1,6 +1,6 @@
 """The database must work in DuckDB 1.5's client, which is not the one that writes it.
 
-uv pip install --target /tmp/old 'duckdb==1.5.*' && COMPILEWATCH_OLD_DUCKDB=/tmp/old pytest tests/store
+scripts/test installs it, and names its folder in COMPILEWATCH_OLD_DUCKDB.
 """
 
 import json
