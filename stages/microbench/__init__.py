@@ -7,7 +7,7 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Performance
 from compilewatch.contract.microbench import Microbench
 from compilewatch.contract.records import Outcome
-from compilewatch.stages.internals import dynamo
+from compilewatch.stages.internals import dynamo, inductor
 from compilewatch.stages.isolation.task import Driver, phase
 from compilewatch.stages.microbench import machine
 from compilewatch.stages.microbench.check import check
@@ -30,6 +30,9 @@ def drive(case: Case, job: Job) -> Driver:
 
 def _measure(case: Case, job: Job, is_first: bool) -> Outcome:
     """The first process compiles and checks. Later ones take the same code from its cache."""
+    # Patterns differ only in their values, so they share one compile.
+    twin = case.model_copy(update={"model": "", "parameters": {**case.parameters, "pattern": None}})
+    inductor.use_cache(job.scratch / f"kernel-{twin.id}")
     with phase("loading the kernel", "eager_error"):
         kernel = Kernel(case, job.device)
     with phase("loading the backend", "error"):

@@ -1,7 +1,6 @@
 """Check a backend by the models' rule, and hold it to float64 even where eager is wrong too."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from compilewatch.stages.accuracy.judge import Judge
 from compilewatch.stages.accuracy.sides import Call
 from compilewatch.stages.accuracy.snapshot import State, dense
 from compilewatch.stages.compilers import Function
+from compilewatch.stages.isolation import threads
 from compilewatch.stages.isolation.task import Failure, phase
 from compilewatch.stages.microbench import rows
 from compilewatch.stages.microbench.kernel import Kernel
@@ -25,38 +25,28 @@ _CALLS = 2  # with different inputs, so that a stale result shows
 
 
 def check(kernel: Kernel, function: Function) -> Outcome:
-    with phase("building the inputs", "eager_error"):
-        sides = _Sides(kernel)
-    # Cases on a CPU run side by side, where the threads of many short operators would spin waiting for each other.
-    with _on_threads(1 if kernel.device == "cpu" else torch.get_num_threads()):
+    with threads.own_share():
+        with phase("building the inputs", "eager_error"):
+            sides = _Sides(kernel)
         outcome = Judge(sides.eager, sides.float64).verdict(partial(sides.backend, function))
         if outcome.status in ("pass", "inconclusive"):
             outcome = _far_from_float64(sides.found, sides.exact) or outcome
     assert outcome.accuracy
+    unreferenced = sides.found and not sides.exact  # integers need no reference
     warnings = [
         outcome.accuracy.warning,
-        not sides.exact and "the kernel does not run in float64, so it was compared with eager alone",
+        unreferenced and "the kernel does not run in float64, so it was compared with eager alone",
         sides.rows and f"{sides.rows.block} of {sides.rows.count} rows were compared in full, the rest by their norms",
     ]
     warning = "; ".join(each for each in warnings if each) or None
     return outcome.model_copy(update={"accuracy": outcome.accuracy.model_copy(update={"warning": warning})})
 
 
-@contextmanager
-def _on_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class _Sides:
     """Every call of every side has inputs of its own."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._threads = kernel, torch.get_num_threads()
+        self._kernel = kernel
         first = kernel.inputs()[kernel.row_inputs[0]] if kernel.row_inputs else None
         self.rows = rows.Rows(kernel, first) if first is not None and first.numel() > rows.MOST_ELEMENTS else None
         self._eager_types: list[torch.dtype] = []
@@ -83,8 +73,7 @@ class _Sides:
         step = Step(function, self._kernel.inputs(number), self._kernel.backward)
 
         def run() -> Any:
-            with _on_threads(self._threads):  # as when it is timed
-                outputs = adapt(step.results())
+            outputs = adapt(step.results())
             outputs = self.rows.summary(outputs) if self.rows else outputs
             _keep(keep, outputs, self._shown(step.gradients, ".grad"))
             return outputs

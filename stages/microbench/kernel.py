@@ -20,7 +20,7 @@ Inputs = tuple[Any, ...]
 
 class Kernel:
     def __init__(self, case: Case, device: str) -> None:
-        self._case, self.device = case, device
+        self._case, self._device = case, device
         self._chosen = KernelCase.model_validate(case.parameters)
         options, target = case.source.options, case.source.target
         self.backend = Backend.model_validate(options["backend"])
@@ -53,7 +53,7 @@ class Kernel:
     def inputs(self, number: int = 0) -> Inputs:
         """New tensors on each call, with the same values for the same number."""
         seed(number)
-        with torch.device(self.device):
+        with torch.device(self._device):
             made = self._file.inputs(tuple(self._chosen.shape), getattr(torch, self._case.dtype), self._chosen.pattern)
         return as_args(made)
 

@@ -112,6 +112,13 @@ def test_one_lost_update_among_colliding_ones_fails(dtype):
     assert found(check(scatter, lossy)) == ("mismatch", "values")
 
 
+def test_a_missing_float64_reference_is_told_unless_the_results_are_integers():
+    integers, softmax = kernel("scatter_add", dtype="int64"), kernel("softmax")
+    softmax.eager = lambda x: x.softmax(-1) @ torch.eye(301)
+    assert check(integers, integers.eager).accuracy.warning is None
+    assert "does not run in float64" in check(softmax, softmax.eager).accuracy.warning
+
+
 def test_another_output_type_must_be_declared():
     def float32_loss(logits, targets):
         return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
