@@ -39,7 +39,7 @@ def test_a_variant_is_a_further_backend():
 
 def test_a_kernel_is_picked_by_its_name(tmp_path):
     plan = make_plan(load_config(None, {"suites": ["kernels"], "include": ["softmax"], "device": "cpu"}), tmp_path)
-    assert {case.parameters["kernel"] for case in plan.cases.values()} == {"softmax"}
+    assert {case.parameters["kernel"] for case in plan.cases.values()} == {"softmax", "softmax+backward"}
 
 
 def test_a_file_is_found_beside_the_config_and_is_not_run(tmp_path):

@@ -83,7 +83,8 @@ def _filtered(cases: list[Case], config: Config) -> list[Case]:
 
 def _is_named(case: Case, pattern: str) -> bool:
     """A kernel's cases answer to the kernel's name too, and an exporter's cells to their program's."""
-    names = (case.model, case.parameters.get("kernel"), case.parameters.get("name"))
+    kernel = case.parameters.get("kernel")
+    names = (case.model, kernel, kernel and str(kernel).removesuffix("+backward"), case.parameters.get("name"))
     return any(matches(name, pattern) for name in names if isinstance(name, str))
 
 
