@@ -5,7 +5,7 @@ from product import Project
 TINY = """
 import torch
 def build():
-    return torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.Tanh()), (torch.randn({rows}, 256),)
+    return torch.nn.Linear(512, 512), (torch.randn({rows}, 512),)
 """
 
 for count in (20, 200):

@@ -1,6 +1,7 @@
 """The Prefect server of a run: the one at PREFECT_API_URL, else a private one that ends with this process."""
 
 import contextlib
+import gc
 import os
 import secrets
 import socket
@@ -92,6 +93,7 @@ def _serve(descriptor: int) -> None:
 
     threading.Thread(target=end_with_the_run, daemon=True).start()
 
+    gc.set_threshold(50_000)  # starting makes many objects, and little garbage
     import uvicorn
     from prefect.server.api.server import create_app
 

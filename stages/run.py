@@ -11,6 +11,7 @@ import os
 import pkgutil
 import tempfile
 from functools import partial
+from types import ModuleType
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.plan import ENVIRONMENT
@@ -28,21 +29,29 @@ def run_job(job: Job) -> None:
     if job.device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
+    gc.disable()  # imports make millions of objects, and next to no garbage
     with turns.present(job):
         stage = importlib.import_module(f"compilewatch.stages.{job.stage}")
+    from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so not before the variables
+
+    if job.stage == "environment":
+        # Its child mostly waits for the C++ compiler, which is time to import what the next stages need.
+        Supervisor(job).run({ENVIRONMENT: partial(stage.drive, job)}, meanwhile=partial(_preload, stage, job))
+    else:
+        _preload(stage, job)
+        Supervisor(job).run({case.id: partial(stage.drive, case, job) for case in job.cases})
+
+
+def _preload(stage: ModuleType, job: Job) -> None:
+    from compilewatch.stages.internals import toolchain
+
+    with turns.present(job):
         for name in stage.imports(job):
             # A case that needs a broken library meets the error itself, and reports it.
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name)
-        toolchain = importlib.import_module("compilewatch.stages.internals.toolchain")
         toolchain.preload(job.device, compile_once=job.stage not in ("environment", "load"))
         if hasattr(stage, "prepare"):
             stage.prepare(job)
     gc.freeze()  # or each child's collector would copy the parent's pages
-
-    from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so not before the variables
-
-    if job.stage == "environment":
-        Supervisor(job).run({ENVIRONMENT: partial(stage.drive, job)})
-    else:
-        Supervisor(job).run({case.id: partial(stage.drive, case, job) for case in job.cases})
+    gc.enable()

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import os
 import resource
 import signal
@@ -59,6 +60,8 @@ def _attempt(task: Task, job: Job, folder: Path) -> Outcome:
     tempfile.tempdir = os.environ["TMPDIR"] = str(folder / "tmp")
     inductor.use_cache(folder / task.cache)
     sys.path += map(str, job.import_paths)
+    gc.freeze()
+    gc.enable()
     threads.configure(job)
     allocator.keep_freed_memory()
     try:

@@ -41,20 +41,26 @@ class Supervisor:
         self._running: dict[Process, _Flight] = {}
         self._again_alone: list[str] = []
 
-    def run(self, drivers: dict[str, Callable[[], Driver]]) -> None:
+    def run(self, drivers: dict[str, Callable[[], Driver]], meanwhile: Callable[[], None] | None = None) -> None:
+        """`meanwhile` is the parent's own work, done once the first cases have started."""
         try:
-            self._run(drivers, limits.jobs(self._job))
+            self._run(drivers, limits.jobs(self._job), meanwhile)
             self._run({case_id: drivers[case_id] for case_id in self._again_alone}, 1)
         finally:
             for process in self._running:
                 process.stop("crash", "the stage was stopped")
 
-    def _run(self, drivers: dict[str, Callable[[], Driver]], width: int) -> None:
+    def _run(
+        self, drivers: dict[str, Callable[[], Driver]], width: int, meanwhile: Callable[[], None] | None = None
+    ) -> None:
         waiting = deque(drivers)
         while waiting or self._running:
             while waiting and len(self._running) < width:
                 case_id = waiting.popleft()
                 self._advance(_Flight(case_id, drivers[case_id]()), None)
+            if meanwhile:
+                meanwhile()
+                meanwhile = None
             if self._running:
                 self._watch()
 

@@ -21,16 +21,21 @@ def build(kind: str, target: str, options: dict[str, Any], batch_size: int | Non
         model = models.get_model(target, weights="DEFAULT" if pretrained else None, **arguments)
         shape = [3, 16, 224, 224] if "video" in family else [3, 299, 299] if "inception" in family else [3, 224, 224]
     if not pretrained:
-        open_silent_branches(model)
+        open_silent_branches(model, options.get("reinitialise", False))
     if "image_size" in options:
         shape[-2:] = [options["image_size"]] * 2
     return model, (torch.randn(batch_size or 2, *shape),), {}, None
 
 
-def open_silent_branches(model: torch.nn.Module) -> None:
-    """Untrained models often scale each residual branch by zero, which would hide any fault inside it."""
+def open_silent_branches(model: torch.nn.Module, reinitialise: bool) -> None:
+    """Untrained models often scale their head or each residual branch by zero, which would hide any fault before it.
+
+    `reinitialise` is for those whose signal fades from layer to layer, until only the last bias is left.
+    """
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             is_scale = name.rpartition(".")[2].startswith(("weight", "gamma", "scale", "layer_scale", "skipinit"))
             if is_scale and parameter.squeeze().dim() <= 1 and parameter.abs().max() < 1e-3:
                 parameter.uniform_(0.1, 0.3)
+            elif name.endswith("weight") and parameter.dim() > 1 and (reinitialise or not parameter.any()):
+                torch.nn.init.kaiming_normal_(parameter)

@@ -16,6 +16,7 @@ from compilewatch.stages.accuracy.receipt import Receipt, digest
 from compilewatch.stages.compilation import Meter, fingerprint
 from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.internals import inductor
+from compilewatch.stages.isolation import turns
 from compilewatch.stages.isolation.supervisor import scratch_of
 from compilewatch.stages.isolation.task import Driver, Failure, phase
 from compilewatch.stages.performance.memory import peak_mb, write_trace
@@ -46,10 +47,11 @@ def _measure(case: Case, job: Job, is_first: bool) -> Outcome:
             outputs = compiled()
         outputs = digest(outputs)
     with phase("timing", "error"), inductor.generated_code() as later_sources:
-        performance = Performance(processes=[time_pairs(eager, compiled, job)])
+        settled = 0 < len(receipt.graphs) <= len(meter.sources)
+        performance = Performance(processes=[time_pairs(eager, compiled, job, settled=settled)])
     update: dict[str, object] = {}
     if is_first:
-        with phase("measuring memory", "error"):
+        with phase("measuring memory", "error"), turns.alone():  # not timed, but far slower beside other threads
             update["eager_peak_mb"] = peak_mb(eager, job.device, compiled=False)
             update["compiled_peak_mb"] = peak_mb(compiled, job.device, compiled=True)
             if job.config.timing.keep_trace:

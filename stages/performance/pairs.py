@@ -19,10 +19,14 @@ _SHORTEST_SAMPLE_MS = 5  # shorter calls are batched
 _MOST_CALLS_A_SAMPLE = 2000
 _MOST_PAIRS = 200
 _WARM_UP_MS = 30
+_SLOW_MS = 200
 
 
-def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 1.0) -> Samples:
-    """`compiled` must have compiled already. Takes about `seconds`, or as long as its share of the pairs needs."""
+def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 0.25, *, settled: bool = False) -> Samples:
+    """`compiled` must have compiled already. Takes about `seconds`, or as long as its share of the pairs needs.
+
+    `settled` says that a second call compiles nothing more, so that a slow `compiled` needs no warming up.
+    """
     timing, cpus = job.config.timing, limits.timing_cpus(job)
     fewest = math.ceil(timing.min_pairs / timing.min_processes)
     eager_ms: list[float] = []
@@ -30,7 +34,8 @@ def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 1.0) ->
     conditions.pin(cpus)
     gc.collect()
     with turns.alone():
-        calls = _calls_per_sample(eager, compiled, job.device)
+        is_warm = settled and job.device == "cpu" and sample_ms(eager, 1, "cpu") > _SLOW_MS
+        calls = 1 if is_warm else _calls_per_sample(eager, compiled, job.device)
         frames, deadline = dynamo.counts()["frames"], time.perf_counter() + seconds
         gc.disable()
         try:

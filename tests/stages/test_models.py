@@ -81,6 +81,16 @@ def test_inputs_fit_a_repositorys_configuration(measure, tmp_path):
     assert found == {name: shapes for name, (_, shapes) in repositories.items()}
 
 
+@pytest.mark.parametrize("name", ["timm_mixer", "tv_shufflenet_v2", "tv_googlenet"])
+def test_an_untrained_models_output_depends_on_its_input(name):
+    from compilewatch.stages.models import vision
+
+    [entry] = (entry for entries in model_suites("cpu").values() for entry in entries if entry.name == name)
+    model, (images,), _, _ = vision.build(**entry.source.model_dump(), batch_size=2)
+    first, second = model.eval()(images).detach()
+    assert (first - second).norm() > 0.01 * first.norm()
+
+
 def test_every_suite_entry_loads(measure):
     suites = model_suites("cpu")
     assert len(suites["huggingface"]) >= 20 and len(suites["timm"]) >= 15 and len(suites["torchvision"]) >= 8

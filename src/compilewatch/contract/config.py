@@ -30,7 +30,7 @@ class Timing(Frozen):
     min_processes: int = Field(3, ge=2)
     min_pairs: int = Field(12, ge=2)
     precision: Positive = 0.02  # enough, as the half-width of the speedup's interval
-    budget: Positive = 20  # seconds a case, past which no further process is started
+    budget: Positive = 10  # seconds a case, past which no further process is started
     keep_code: bool = False
     keep_trace: bool = False
 
