@@ -31,6 +31,7 @@ def plan_for(tmp_path, monkeypatch):
         wheel(main / name, name, metadata.version(name), ["torch"] if name == "timm" else [])
     for name, version in [("sympy", "1.0"), ("sympy", "2.0rc1"), ("einops", "0.8"), ("einops", "0.9")]:
         wheel(main / name, name, version)
+    wheel(main / "setuptools", "setuptools", "80")
     wheel(nightly / "numpy", "numpy", "1.0")  # PyTorch's indexes hold old copies of such packages
     for torch, vision in [("2.12.0", "0.27.0"), ("2.12.1", "0.27.1"), ("2.13.0", "0.28.0")]:
         release(main, torch, vision)
@@ -57,7 +58,7 @@ def versions(plan):
 )
 def test_torch_is_pinned_and_only_torchvision_follows_it(plan_for, wanted, torch, vision):
     held = {name: metadata.version(name) for name in HELD}
-    expected = {"torch": torch, "torchvision": vision, "sympy": "1.0", "einops": "0.8", **held}
+    expected = {"torch": torch, "torchvision": vision, "sympy": "1.0", "einops": "0.8", "setuptools": "80", **held}
     assert versions(plan_for(torch=wanted, packages=["einops<0.9"])) == expected
 
 

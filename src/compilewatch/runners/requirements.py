@@ -36,7 +36,8 @@ _HELD = (
     "liger-kernel",
     "quack-kernels",
 )
-_ALWAYS = ("pydantic", "numpy", "transformers", "timm", "torchvision")
+# torch 2.9's Inductor needs setuptools, and does not ask for it on Python 3.11.
+_ALWAYS = ("pydantic", "numpy", "transformers", "timm", "torchvision", "setuptools")
 
 
 @dataclass(frozen=True)
