@@ -9,16 +9,15 @@ custom-nostrict. Its own custom-* rows come from another converter, and are left
 import argparse
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import duckdb
+from product import COMMAND
 
 from compilewatch.report.rows import as_table
 
-COMMAND = str(Path(sys.executable).with_name("compilewatch"))
 OURS = "select exporter, count(*) as cells, count(*) filter (success) as succeeded from exporters group by 1 order by 1"
 BOTH = """
     create temporary table pairs as

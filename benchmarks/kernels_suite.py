@@ -8,9 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-COMMAND = str(Path(sys.executable).with_name("compilewatch"))
+from product import COMMAND
+
 FIGURES = """
     select
         backend, status, count(*) as cases, round(sum(seconds)) as seconds, count(*) filter (disturbed) as disturbed,

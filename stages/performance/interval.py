@@ -1,4 +1,4 @@
-"""When there are enough processes. sql/views/staging/timings.sql computes the interval that people see."""
+"""When there are enough processes. sql/updates/1_load/2_timings.sql computes the interval that people see."""
 
 import math
 import statistics
