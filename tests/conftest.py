@@ -1,6 +1,7 @@
 """Imports are inside the fixtures, so that the cuda tests need only torch and pydantic."""
 
 import os
+import shutil
 
 import pytest
 
@@ -27,3 +28,29 @@ def measure(tmp_path_factory):
     measurer = Measurer(tmp_path_factory)
     yield measurer
     measurer.close()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from needs import unavailable
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        unavailable("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="session")
+def client():
+    from needs import docker_client
+
+    return docker_client()
+
+
+@pytest.fixture(scope="session")
+def base(client, tmp_path_factory):
+    from needs import base_image
+
+    return base_image(client, tmp_path_factory.mktemp("base"))

@@ -2,12 +2,9 @@
 
 import json
 import os
-import shutil
-import subprocess
 import time
 from contextlib import closing
 
-import docker
 import pytest
 from indexes import serving, wheel
 from measuring import Stored, compilewatch, write_models
@@ -18,7 +15,6 @@ from compilewatch.runners.container import DockerRunner, engine
 
 pytestmark = [pytest.mark.slow, pytest.mark.docker]
 
-OWN_BASE = "compilewatch-test-base"
 TOKEN = "hf_not_a_real_token_1234"
 # Says what it sees each time that it is built, and has a module beside it.
 MODEL = """
@@ -40,35 +36,6 @@ MODEL = """
         return (lambda x: x.sin() + 1), (torch.randn(SIZE),)
 """
 HOARDER = "def build(): return (lambda x: [x.repeat(10_000_000) for _ in range(1000)]), (torch.ones(10),)"
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-@pytest.fixture(scope="module")
-def client():
-    try:
-        return docker.from_env(timeout=600)
-    except docker.errors.DockerException as error:
-        unavailable(f"no Docker engine: {error}")
-
-
-@pytest.fixture(scope="module")
-def base(client, tmp_path_factory):
-    if client.images.list(OWN_BASE):
-        return OWN_BASE
-    try:
-        return client.images.pull(engine.DEFAULT_BASES["cpu"]).tags[0]
-    except docker.errors.APIError:
-        if not shutil.which("mmdebstrap"):
-            unavailable("no base image can be pulled, and mmdebstrap is not installed to make one")
-    archive = tmp_path_factory.mktemp("base") / "base.tar"
-    packages = "--include=python3,python3-dev,g++,ca-certificates"
-    subprocess.run(["mmdebstrap", "--quiet", "--variant=apt", packages, "bookworm", archive], check=True)
-    client.api.import_image_from_file(str(archive), repository=OWN_BASE)
-    archive.unlink()
-    return OWN_BASE
 
 
 @pytest.fixture(scope="module")

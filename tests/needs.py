@@ -1,0 +1,42 @@
+"""What some tests need of the machine."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+
+import docker
+import pytest
+from filelock import FileLock
+
+from compilewatch.runners.container.engine import DEFAULT_BASES
+
+OWN_BASE = "compilewatch-test-base"
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def docker_client():
+    try:
+        return docker.from_env(timeout=600)
+    except docker.errors.DockerException as error:
+        unavailable(f"no Docker engine: {error}")
+
+
+def base_image(client, folder):
+    with FileLock(f"{tempfile.gettempdir()}/{OWN_BASE}-{os.getuid()}.lock"):  # test processes run side by side
+        if client.images.list(OWN_BASE):
+            return OWN_BASE
+        try:
+            return client.images.pull(DEFAULT_BASES["cpu"]).tags[0]
+        except docker.errors.APIError:
+            if not shutil.which("mmdebstrap"):
+                unavailable("no base image can be pulled, and mmdebstrap is not installed to make one")
+        archive = folder / "base.tar"
+        packages = "--include=python3,python3-dev,g++,ca-certificates"
+        subprocess.run(["mmdebstrap", "--quiet", "--variant=apt", packages, "bookworm", archive], check=True)
+        client.api.import_image_from_file(str(archive), repository=OWN_BASE)
+        archive.unlink()
+        return OWN_BASE
