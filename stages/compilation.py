@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Literal
 
+from compilewatch.contract.generated import essence
 from compilewatch.contract.measurements import Compilation
 from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.internals import inductor
@@ -17,17 +18,12 @@ _KERNEL = re.compile(r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".
 _FALLBACK = re.compile(
     r"^\s+(?:\w+ = )?(?:torch\.ops\.(?!inductor|_quantized)|(?=aten\.))(\w+\.\w+)[\w.]*\(", re.MULTILINE
 )
-# What differs between two compiles of the same graph: comments, paths, graph numbers and addresses.
-_INCIDENTAL = re.compile(
-    r"^\s*(#(?!pragma|if|else|endif|define)|//).*$|  # .*$|(?<=['\"])/[^'\"\n]+|0x7[0-9a-f]{11}", re.MULTILINE
-)
 
 
 def fingerprint(sources: list[str]) -> str:
     digest = hashlib.sha256()
     for source in sources:
-        code = _INCIDENTAL.sub("", re.split(r"^def (?:get_args|benchmark_compiled_module)", source, flags=re.M)[0])
-        digest.update(" ".join(code.split()).encode())
+        digest.update(" ".join(essence(source).split()).encode())
     return digest.hexdigest()[:16]
 
 

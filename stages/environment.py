@@ -3,6 +3,7 @@
 import os
 import platform
 import subprocess
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -57,6 +58,7 @@ def _describe(job: Job) -> Environment:
         allocator=allocator.describe(),
         packages=dict(sorted(packages.items())),
         image=os.environ.get("COMPILEWATCH_IMAGE"),
+        interpreter=sys.executable,
     )
 
 

@@ -1,7 +1,7 @@
 """Take a job's cases through its stage.
 
 A stage is a module with `imports(job)`, the names worth importing before the fork, and `drive(case, job)`.
-It may have `prepare(job)` too, for other work that every child would repeat.
+It may have `prepare(job)` too, for other work that every child would repeat, and, if it times, `one_round`.
 """
 
 import contextlib
@@ -10,9 +10,12 @@ import importlib
 import os
 import pkgutil
 import tempfile
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 
+from compilewatch.contract.experiments import Order
 from compilewatch.contract.job import Job
 from compilewatch.contract.plan import ENVIRONMENT
 from compilewatch.stages.isolation import turns
@@ -37,9 +40,21 @@ def run_job(job: Job) -> None:
     if job.stage == "environment":
         # Its child mostly waits for the C++ compiler, which is time to import what the next stages need.
         Supervisor(job).run({ENVIRONMENT: partial(stage.drive, job)}, meanwhile=partial(_preload, stage, job))
+    elif job.orders:
+        _preload(stage, job)
+        cases = {case.id: case for case in job.cases}
+        for order in _orders(job.orders):
+            Supervisor(job).run({order.case_id: partial(stage.one_round, cases[order.case_id], job, order.extent)})
     else:
         _preload(stage, job)
         Supervisor(job).run({case.id: partial(stage.drive, case, job) for case in job.cases})
+
+
+def _orders(pipe: Path) -> Iterator[Order]:
+    # Opened without blocking, or it would wait for ever for a host that has gone.
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as lines:
+        os.set_blocking(lines.fileno(), True)
+        yield from map(Order.model_validate_json, lines)
 
 
 def _preload(stage: ModuleType, job: Job) -> None:

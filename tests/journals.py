@@ -74,7 +74,7 @@ def blocked(stage, each, by):
     return Result(stage=stage, case_id=each.id, outcome=Outcome(status="skipped"), blocked_by=by)
 
 
-def write_run(home, night, outcomes, config=None, state="completed", **environment_changes):
+def write_run(home, night, outcomes, config=None, state="completed", role=None, **environment_changes):
     """`outcomes` lists (stage, case, outcome or Result). An outcome of None is planned and has no result."""
     run_id, at = f"night-{night:04}", datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=night)
     stages = {"environment": [ENVIRONMENT]}
@@ -85,7 +85,7 @@ def write_run(home, night, outcomes, config=None, state="completed", **environme
     machine = Outcome(status="pass", environment=environment(**environment_changes))
     journal.append(
         home.journal(run_id),
-        RunStarted(run_id=run_id, started_at=at, runner="local", plan=plan),
+        RunStarted(run_id=run_id, started_at=at, runner="local", plan=plan, role=role),
         Result(stage="environment", case_id=ENVIRONMENT, outcome=machine),
         *(
             outcome if isinstance(outcome, Result) else Result(stage=stage, case_id=each.id, outcome=outcome)

@@ -16,6 +16,18 @@ accuracy_fixes as (
         first_after
     from staging.described_changes
     where metric = 'accuracy_status' and direction = -1 and value = 1
+),
+
+answers as (
+    select
+        finding,
+        run_id,
+        last_good,
+        first_bad,
+        untested
+    from raw.bisected
+    where finding is not null
+    qualify row_number() over (partition by finding order by run_id desc) = 1
 )
 
 select
@@ -63,8 +75,20 @@ select
     episodes.changed_packages,
     episodes.source_changed,
     episodes.code_changed,
-    accuracy_fixes.case_id is not null as with_accuracy_fix
+    accuracy_fixes.case_id is not null as with_accuracy_fix,
+    rechecks.change as confirmed_change,
+    rechecks.change_low as confirmed_low,
+    rechecks.change_high as confirmed_high,
+    answers.run_id as bisection,
+    answers.last_good as last_good_version,
+    answers.first_bad as first_bad_version,
+    answers.untested as untested_versions
 from staging.episodes
 left join notes using (episode)
 left join accuracy_fixes using (case_id, first_after)
+left join staging.rechecks
+    on
+        episodes.run_id = rechecks.run_id and episodes.case_id = rechecks.case_id
+        and episodes.metric = rechecks.metric and episodes.rule = 'confirmed'
+left join answers using (finding)
 where episodes.direction = 1;

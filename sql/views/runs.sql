@@ -35,7 +35,12 @@ select
     env.affinity,
     env.allocator,
     env.packages,
-    env.image
+    env.image,
+    run.revision,
+    run.hardware,
+    -- The runs of a comparison, confirmation or bisection share this. They join no history.
+    case when run.kind is not null then coalesce(run.base_run, run.run_id) end as experiment,
+    run.label
 from raw.runs as run
 left join latest_state as latest using (run_id)
 left join raw.environment as env using (run_id);

@@ -28,4 +28,5 @@ select
     suspicions.previous_run
 from suspicions
 inner join staging.nights using (run_id)
-semi join latest using (series_id, night);
+semi join latest using (series_id, night)
+where suspicions.confirmation is distinct from 'refuted';

@@ -1,4 +1,5 @@
 -- One row per series and run on which it looked worse, on too little evidence to be raised.
+-- `confirmation` is refuted or undecided, if it was measured again.
 create or replace view suspicions as
 select
     changes.run_id,
@@ -17,7 +18,9 @@ select
     changes.baseline,
     changes.value,
     changes.change,
-    changes.before_run as previous_run
+    changes.before_run as previous_run,
+    rechecks.verdict as confirmation
 from staging.described_changes as changes
 inner join staging.points using (series_id, night)
+left join staging.rechecks using (run_id, case_id, metric)
 where changes.verdict = 'suspect';

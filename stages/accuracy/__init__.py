@@ -25,12 +25,13 @@ def drive(case: Case, job: Job) -> Driver:
     ended = yield Task(partial(_check, case, job), case.timeout)
     outcome = ended.outcome
     in_compiled_code = "compiled call" in (ended.phase or "")
-    if not (
-        outcome.status in ("mismatch", "error") or (outcome.status in ("crash", "timeout", "oom") and in_compiled_code)
-    ):
+    is_fault = outcome.status in ("mismatch", "error") or (
+        outcome.status in ("crash", "timeout", "oom") and in_compiled_code
+    )
+    if not (is_fault or (outcome.status == "pass" and job.config.timing.keep_code)):
         return outcome
     repro = write_repro(case, job, outcome)
-    layer = yield from find_layer(case, job, outcome.status)
+    layer = (yield from find_layer(case, job, outcome.status)) if is_fault else None
     accuracy = (outcome.accuracy or Accuracy()).model_copy(update={"blame": layer, "repro": job.kept_as(repro)})
     return outcome.model_copy(update={"accuracy": accuracy})
 

@@ -1,4 +1,4 @@
-"""Write a script that shows a failure with only torch and the model's own imports."""
+"""Write a script that shows a failure, or what was measured, with only torch and the model's own imports."""
 
 import inspect
 import json
@@ -44,6 +44,7 @@ def write_repro(case: Case, job: Job, outcome: Outcome) -> Path:
         "optimizer": OPTIMIZER if case.compiler.compiled_optimizer else None,
         "eager_random_numbers": "random numbers" in (accuracy.warning or ""),
         "timeout": case.timeout,
+        "passed": outcome.status == "pass",
         "tensor": accuracy.tensor,
         "call": accuracy.call,
         "tolerance": min(accuracy.error or 0, 1) / 10,
@@ -54,7 +55,7 @@ def write_repro(case: Case, job: Job, outcome: Outcome) -> Path:
     imports = {line for part in parts[1:] for line in _IMPORT.findall(part)} | {*_IMPORT.findall(_source(case))}
     text = [
         "".join(f"# {line}\n" for line in heading.replace("\0", "").splitlines()[:12]),
-        "# Exits with 0 once the fault is gone.\n",
+        "# Prints graph breaks and times.\n" if settings["passed"] else "# Exits with 0 once the fault is gone.\n",
         "".join(sorted(line for line in imports | {"import linecache\n"} if "compilewatch" not in line)),
         f"sys.path += {[*roots, *map(str, job.import_paths)]!r}  # for the model's own imports\n",
         f"SETTINGS = {pprint.pformat(settings, width=100, sort_dicts=False)}\n",

@@ -3,7 +3,9 @@
 import faulthandler
 import pkgutil
 import random
+import statistics
 import sys
+import time
 from typing import Any
 
 import torch
@@ -26,8 +28,8 @@ def compiled(function: Any, variant: dict[str, Any], **more: Any) -> Any:
     return torch.compile(function, backend=backend, mode=mode, options=options, dynamic=variant.get("dynamic"), **more)
 
 
-def run(build: Any, settings: dict[str, Any], side: str) -> list[dict[str, Any]]:
-    """What each call returns and leaves behind, by name."""
+def run(build: Any, settings: dict[str, Any], side: str, seconds: list[float] | None = None) -> list[dict[str, Any]]:
+    """What each call returns and leaves behind, by name. How long it took is added to `seconds`."""
     source, variant = settings["source"], settings["variant"]
     device, training, size = source["device"], source["mode"] == "training", source["batch_size"]
     reseed(0)
@@ -77,6 +79,7 @@ def run(build: Any, settings: dict[str, Any], side: str) -> list[dict[str, Any]]
         reseed(call)
         torch.compiler.cudagraph_mark_step_begin()
         autocast = torch.autocast(device, torch.bfloat16, settings["dtype"] == "autocast" and side != "float64")
+        began = time.perf_counter()
         with torch.set_grad_enabled(training), autocast:
             outputs = dict(leaves(forward(*args, **kwargs), "output"))
         roots = {name: each for name, each in outputs.items() if training and getattr(each, "requires_grad", False)}
@@ -89,6 +92,10 @@ def run(build: Any, settings: dict[str, Any], side: str) -> list[dict[str, Any]]
                 torch.autograd.backward(*backward)
             if update:
                 update()
+        if seconds is not None:
+            if device == "cuda":
+                torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - began)
         state = {**outputs, **given, **dict(module.named_buffers(remove_duplicate=False)), **earlier}
         state |= {
             f"{prefix}.{key}".lstrip("."): each
@@ -126,11 +133,24 @@ def distance(value: torch.Tensor, reference: torch.Tensor) -> float:
     return float(error and error / reference[reference.isfinite()].norm())
 
 
+def measure(build: Any, settings: dict[str, Any]) -> None:
+    for side in ("eager", "compiled"):
+        seconds: list[float] = []
+        run(build, {**settings, "calls": ["same"] * 20, "tensor": None}, side, seconds)
+        print(f"{side}: the first call took {seconds[0]:.3g} s, later ones {1000 * statistics.median(seconds):.4g} ms")
+    breaks = pkgutil.resolve_name("torch._dynamo.utils:counters")["graph_break"]
+    print(f"graph breaks: {sum(breaks.values())}", *(reason.partition("\n")[0] for reason in breaks), sep="\n  ")
+
+
 def main(build: Any, settings: dict[str, Any]) -> int:
     torch.set_num_threads(settings["threads"])
     options = {"fallback_random": settings["eager_random_numbers"]}
     options["freezing"] = settings["variant"].get("options", {}).get("freezing", False)
     faulthandler.enable()
+    if settings["passed"]:
+        with pkgutil.resolve_name("torch._inductor.config").patch(options):
+            measure(build, settings)
+        return 0
     eager = run(build, settings, "eager")
     print("Eager ran. Compiling.", flush=True)
     faulthandler.dump_traceback_later(settings["timeout"], exit=True)

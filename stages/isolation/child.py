@@ -59,7 +59,7 @@ def _attempt(task: Task, job: Job, folder: Path) -> Outcome:
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     tempfile.tempdir = os.environ["TMPDIR"] = str(folder / "tmp")
     inductor.use_cache(folder / task.cache)
-    sys.path += map(str, job.import_paths)
+    sys.path[:] = [*map(str, job.first_paths), *sys.path, *map(str, job.import_paths)]
     gc.freeze()
     gc.enable()
     threads.configure(job)

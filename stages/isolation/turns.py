@@ -57,3 +57,9 @@ def alone() -> Iterator[None]:
     finally:
         for locks in _held:
             fcntl.flock(locks.room, fcntl.LOCK_SH)
+
+
+def let_the_next_in() -> None:
+    """Inside `alone`: whoever waits has a turn, and then we are alone again."""
+    for locks in _held:
+        locks.enter(fcntl.LOCK_EX)

@@ -3,12 +3,13 @@
 from functools import partial
 
 from compilewatch.contract.case import Case
+from compilewatch.contract.experiments import Extent
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Performance
 from compilewatch.contract.microbench import Microbench
 from compilewatch.contract.records import Outcome
 from compilewatch.stages.internals import dynamo, inductor
-from compilewatch.stages.isolation.task import Driver, phase
+from compilewatch.stages.isolation.task import Driver, Task, phase
 from compilewatch.stages.microbench import machine
 from compilewatch.stages.microbench.check import check
 from compilewatch.stages.microbench.kernel import Kernel
@@ -23,6 +24,15 @@ def imports(job: Job) -> list[str]:
 
 def drive(case: Case, job: Job) -> Driver:
     outcome = yield from in_fresh_processes(partial(_measure, case, job), case, job, job.config.microbench.budget)
+    return _named(outcome, case)
+
+
+def one_round(case: Case, job: Job, extent: Extent) -> Driver:
+    ended = yield Task(partial(_measure, case, job, extent == "all"), case.timeout)
+    return _named(ended.outcome, case)
+
+
+def _named(outcome: Outcome, case: Case) -> Outcome:
     # The judge knows whatever it checks as the compiled side.
     detail = outcome.detail and outcome.detail.replace("compiled call", f"{case.variant} call", 1)
     return outcome.model_copy(update={"detail": detail})

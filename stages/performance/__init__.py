@@ -2,11 +2,14 @@
 
 import contextlib
 import copy
+import shutil
 from functools import partial
+from pathlib import Path
 
 import torch
 
 from compilewatch.contract.case import Case
+from compilewatch.contract.experiments import Extent
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Performance
 from compilewatch.contract.records import Outcome
@@ -18,7 +21,7 @@ from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.internals import inductor
 from compilewatch.stages.isolation import turns
 from compilewatch.stages.isolation.supervisor import scratch_of
-from compilewatch.stages.isolation.task import Driver, Failure, phase
+from compilewatch.stages.isolation.task import Driver, Failure, Task, phase
 from compilewatch.stages.performance.memory import peak_mb, write_trace
 from compilewatch.stages.performance.pairs import time_pairs
 from compilewatch.stages.performance.processes import in_fresh_processes
@@ -31,6 +34,25 @@ def imports(job: Job) -> list[str]:
 
 def drive(case: Case, job: Job) -> Driver:
     return in_fresh_processes(partial(_measure, case, job), case, job)
+
+
+def one_round(case: Case, job: Job, extent: Extent) -> Driver:
+    if extent != "cold":
+        return (yield Task(partial(_measure, case, job, extent == "all"), case.timeout)).outcome
+    empty = scratch_of(case.id, job) / "cold"
+    shutil.rmtree(empty, ignore_errors=True)
+    return (yield Task(partial(_compile_cold, case, job, empty), case.timeout, cache=empty.name)).outcome
+
+
+def _compile_cold(case: Case, job: Job, folder: Path) -> Outcome:
+    folder.mkdir(exist_ok=True)
+    compiler = Compiler(case.compiler, folder)
+    with phase("building the model", "eager_error"):
+        compiled = Step(models.build(case, job.device), case, job.device, compiler)
+    meter = Meter(compiler, "cold", timed=True)
+    with phase("compiling", "error"), meter.watching():
+        compiled()
+    return Outcome(status="pass", compilation=meter.compilation)
 
 
 def _measure(case: Case, job: Job, is_first: bool) -> Outcome:

@@ -23,25 +23,38 @@ def pin(cpus: list[int]) -> None:
             os.sched_setaffinity(int(thread.name), cpus)
 
 
-@contextlib.contextmanager
-def watching(cpus: list[int], device: str) -> Iterator[dict[str, Any]]:
-    """On exit, the dict holds the fields of `Samples` that describe conditions."""
-    seen: dict[str, Any] = {}
-    before, own_before, start = _cpu_seconds(cpus), _own_seconds(), time.perf_counter()
-    yield seen
-    busy, stolen = (after - earlier for after, earlier in zip(_cpu_seconds(cpus), before, strict=True))
-    capacity = (time.perf_counter() - start) * len(cpus)
-    # The kernel counts in ticks, so each CPU can be out by one.
-    seen["load"] = max(0, busy - (_own_seconds() - own_before) - len(cpus) * _TICK) / capacity
-    seen["steal"] = stolen / capacity
-    if device == "cuda":
-        seen |= _gpu()
-    causes = [
-        seen["load"] > _MOST_LOAD and f"other processes took {seen['load']:.0%} of the cores",
-        seen["steal"] > _MOST_STEAL and f"the hypervisor took {seen['steal']:.0%} of the cores",
-        seen.get("gpu_throttle") and f"the GPU was throttled: {seen['gpu_throttle']}",
-    ]
-    seen["disturbed"] = "; ".join(cause for cause in causes if cause) or None
+class Watch:
+    """Adds up over the spells in which it is `on`."""
+
+    def __init__(self, cpus: list[int], device: str) -> None:
+        self._cpus, self._device = cpus, device
+        self._spells = 0
+        self._others = self._stolen = self.seconds = 0.0
+
+    @contextlib.contextmanager
+    def on(self) -> Iterator[None]:
+        before, own_before, start = _cpu_seconds(self._cpus), _own_seconds(), time.perf_counter()
+        yield
+        busy, stolen = (after - earlier for after, earlier in zip(_cpu_seconds(self._cpus), before, strict=True))
+        self._others += busy - (_own_seconds() - own_before)
+        self._stolen += stolen
+        self.seconds += time.perf_counter() - start
+        self._spells += 1
+
+    def seen(self) -> dict[str, Any]:
+        """The fields of `Samples` that describe conditions."""
+        capacity = self.seconds * len(self._cpus)
+        # The kernel counts in ticks, so each CPU can be out by one in each spell.
+        doubt = len(self._cpus) * _TICK * self._spells**0.5
+        seen: dict[str, Any] = {"load": max(0, self._others - doubt) / capacity, "steal": self._stolen / capacity}
+        if self._device == "cuda":
+            seen |= _gpu()
+        causes = [
+            seen["load"] > _MOST_LOAD and f"other processes took {seen['load']:.0%} of the cores",
+            seen["steal"] > _MOST_STEAL and f"the hypervisor took {seen['steal']:.0%} of the cores",
+            seen.get("gpu_throttle") and f"the GPU was throttled: {seen['gpu_throttle']}",
+        ]
+        return {**seen, "disturbed": "; ".join(cause for cause in causes if cause) or None}
 
 
 def _own_seconds() -> float:

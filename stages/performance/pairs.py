@@ -20,6 +20,8 @@ _MOST_CALLS_A_SAMPLE = 2000
 _MOST_PAIRS = 200
 _WARM_UP_MS = 30
 _SLOW_MS = 200
+_TURN_SECONDS = 0.03
+_SETTLING_MS = 10
 
 
 def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 0.25, *, settled: bool = False) -> Samples:
@@ -31,24 +33,36 @@ def time_pairs(eager: Timed, compiled: Timed, job: Job, seconds: float = 0.25, *
     fewest = math.ceil(timing.min_pairs / timing.min_processes)
     eager_ms: list[float] = []
     compiled_ms: list[float] = []
+
+    def wants_more(spent: float) -> bool:
+        return len(eager_ms) < fewest or (spent < seconds and len(eager_ms) < _MOST_PAIRS)
+
     conditions.pin(cpus)
     gc.collect()
     with turns.alone():
         is_warm = settled and job.device == "cpu" and sample_ms(eager, 1, "cpu") > _SLOW_MS
         calls = 1 if is_warm else _calls_per_sample(eager, compiled, job.device)
-        frames, deadline = dynamo.counts()["frames"], time.perf_counter() + seconds
+        frames, watch = dynamo.counts()["frames"], conditions.Watch(cpus, job.device)
+        # In a round, the other side's process is timed in between, so that the two meet the same machine.
+        turn = _TURN_SECONDS if job.orders else math.inf
         gc.disable()
         try:
-            with conditions.watching(cpus, job.device) as seen:
-                while len(eager_ms) < fewest or (time.perf_counter() < deadline and len(eager_ms) < _MOST_PAIRS):
-                    # A B B A, so that neither drift nor what ran just before favours a side.
-                    eager_ms.append(sample_ms(eager, calls, job.device))
-                    compiled_ms.append(sample_ms(compiled, calls, job.device))
-                    compiled_ms.append(sample_ms(compiled, calls, job.device))
-                    eager_ms.append(sample_ms(eager, calls, job.device))
-                    gc.collect(0)
+            while wants_more(watch.seconds):
+                if job.orders:
+                    turns.let_the_next_in()
+                    _settle_in(eager, compiled, job.device, eager_ms)
+                with watch.on():
+                    began = time.perf_counter()
+                    while (spent := time.perf_counter() - began) < turn and wants_more(watch.seconds + spent):
+                        # A B B A, so that neither drift nor what ran just before favours a side.
+                        eager_ms.append(sample_ms(eager, calls, job.device))
+                        compiled_ms.append(sample_ms(compiled, calls, job.device))
+                        compiled_ms.append(sample_ms(compiled, calls, job.device))
+                        eager_ms.append(sample_ms(eager, calls, job.device))
+                        gc.collect(0)
         finally:
             gc.enable()
+        seen = watch.seen()
     recompiles = dynamo.counts()["frames"] - frames
     return Samples(eager_ms=eager_ms, compiled_ms=compiled_ms, calls_per_sample=calls, recompiles=recompiles, **seen)
 
@@ -67,6 +81,13 @@ def sample_ms(function: Timed, calls: int, device: str) -> float:
     for _ in range(calls):
         function()
     return (time.perf_counter_ns() - began) / 1e6 / calls
+
+
+def _settle_in(eager: Timed, compiled: Timed, device: str, so_far_ms: list[float]) -> None:
+    """The other process's threads spin for a moment after its turn, and its data is in the caches."""
+    spent = 0.0
+    while spent < _SETTLING_MS and max(so_far_ms[-1:], default=0) < _SLOW_MS:
+        spent += sample_ms(eager, 1, device) + sample_ms(compiled, 1, device)
 
 
 def _calls_per_sample(eager: Timed, compiled: Timed, device: str) -> int:

@@ -5,7 +5,9 @@ from staging.nights
 where exists (
     select 1 from raw.runs
     inner join touched using (run_id)
-    where runs.track = nights.track and (runs.started_at, runs.run_id) <= (nights.started_at, nights.run_id)
+    where
+        runs.kind is null and runs.track = nights.track
+        and (runs.started_at, runs.run_id) <= (nights.started_at, nights.run_id)
 );
 
 delete from staging.points where night in (select stale.night from stale);

@@ -28,7 +28,7 @@ statuses as (
     where
         batch.runner != 'import' and own.blocked_by is null
         and (own.status is not null or (
-            batch.state != 'running'
+            batch.state not in ('running', 'interrupted')
             and (needed.stage is null or needed.status = 'pass')
             and (own.stage = 'environment' or batch.torch_version is not null)
         ))

@@ -1,8 +1,20 @@
 -- Date each candidate, and decide whether it is the model's own, the machine's, or one more flip of a flaky case.
 insert into staging.changes by name
-with described as (
+with confirmed as (
     select
-        candidates.*,
+        series.series_id,
+        good.night as good_night
+    from staging.rechecks
+    semi join (from batch where night = getvariable('night')) using (run_id)
+    inner join staging.series using (track, case_id, metric)
+    inner join staging.nights as good on rechecks.good_run = good.run_id
+    where rechecks.verdict = 'confirmed'
+),
+
+described as (
+    select
+        candidates.* replace (if(rule = 'suspect' and good_night is not null, 'confirmed', rule) as rule),
+        confirmed.good_night,
         tonight.* exclude (series_id),
         -- How far each point has come towards the new level, less the share from which it counts as having left.
         [
@@ -12,12 +24,17 @@ with described as (
         [list_sum(list_slice(gains, 1, i)) for i in generate_series(1, len(gains))] as totals
     from candidates
     inner join tonight using (series_id)
+    left join confirmed using (series_id)
 ),
 
 dated as (
     select
         *,
-        if(rule in ('exact', 'suspect'), 1, list_position(totals, list_max(totals))) as moved,
+        case
+            when rule in ('exact', 'suspect') then 1
+            when rule = 'confirmed' then coalesce(list_position(nights, good_night) - 1, 1)
+            else list_position(totals, list_max(totals))
+        end as moved,
         nights[moved] as first_after,
         nights[moved + 1] as last_before,
         if(rule = 'drift', nights[level_length], nights[span + length]) as baseline_from,
@@ -50,6 +67,7 @@ select
     series_id,
     sign(shift) as direction,
     case
+        when rule = 'confirmed' then 'raised'
         when
             sign(shift) * machine_move > 0.02
             and abs(shift) < 1.5 * abs(machine_move) + 3 * sigma / sqrt(span) then 'environment'

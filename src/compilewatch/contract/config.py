@@ -6,10 +6,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from compilewatch.contract.base import Frozen
+from compilewatch.contract.experiments import CompareSettings
 from compilewatch.contract.exporters import ExporterSettings
 from compilewatch.contract.microbench import MicrobenchSettings
 from compilewatch.contract.names import DType, Mode, Stage
 from compilewatch.contract.regressions import RegressionSettings
+from compilewatch.contract.service import (
+    NightlySettings,
+    NotifySettings,
+    RetentionSettings,
+    ServiceSettings,
+    WorkerSettings,
+)
 from compilewatch.contract.variants import Variant
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -72,3 +80,10 @@ class Config(Frozen):
     microbench: MicrobenchSettings = MicrobenchSettings()
     exporters: ExporterSettings = ExporterSettings()
     regressions: RegressionSettings = RegressionSettings()
+    compare: CompareSettings = CompareSettings()
+
+    nightly: NightlySettings = NightlySettings()
+    service: ServiceSettings = ServiceSettings()
+    notify: NotifySettings = Field(NotifySettings(), exclude=True)  # never stored: a webhook's address is its password
+    workers: WorkerSettings = WorkerSettings()
+    retention: RetentionSettings = RetentionSettings()

@@ -20,6 +20,10 @@ class InfrastructureError(CompilewatchError):
     exit_status = 3
 
 
+class Interruption(InfrastructureError):
+    """The engine went away, or the disk is full. The run can be resumed once that is mended."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that points from a wrong word to the right ones."""
     known = sorted(choices)

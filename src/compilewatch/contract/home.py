@@ -20,6 +20,17 @@ class Home:
     def prefect(self) -> Path:
         return self.path / "prefect"
 
+    @property
+    def running(self) -> Path:
+        return self.path / "running"
+
+    @property
+    def service(self) -> Path:
+        return self.path / "service"
+
+    def report(self, run_id: str) -> Path:
+        return self.artifacts(run_id) / "report.html"
+
     def journal(self, run_id: str) -> Path:
         return self.journals / f"{run_id}.jsonl"
 

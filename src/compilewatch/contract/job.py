@@ -15,6 +15,8 @@ class Job(Frozen):
     config: Config = Config()
     planned: list[Stage] = []  # all the run's stages
     import_paths: list[Path] = []
+    first_paths: list[Path] = []  # those that go before installed packages
+    orders: Path | None = None  # a named pipe. With one, the stage measures a round for each order, until it closes.
 
     output: Path  # the JSON Lines file to which results are appended
     artifacts: Path  # logs and repro scripts, kept with the run

@@ -22,6 +22,7 @@ class Environment(Frozen):
     allocator: str
     packages: dict[str, str]
     image: str | None = None
+    interpreter: str | None = None
 
 
 class Load(Frozen):

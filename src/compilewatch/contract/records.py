@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from compilewatch.contract.base import Frozen
+from compilewatch.contract.experiments import Role
 from compilewatch.contract.exporters import Export
 from compilewatch.contract.measurements import Accuracy, Compilation, Coverage, Environment, Load, Performance
 from compilewatch.contract.microbench import Microbench
@@ -47,6 +48,7 @@ class RunStarted(Frozen):
     started_at: datetime
     runner: RunnerName
     plan: Plan
+    role: Role | None = None
 
 
 class RunChanged(Frozen):

@@ -21,7 +21,15 @@ class Facts:
     command: str | None = None
 
 
-Block = str | Table | Facts  # a string is a paragraph
+@dataclass(frozen=True)
+class Code:
+    """Lines that are shown as they are."""
+
+    text: str
+    language: str = "text"
+
+
+Block = str | Table | Facts | Code  # a string is a paragraph
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,26 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.home import Home
-from compilewatch.report import exporters, failures, kernels, models, overview, regressions, totals
+from compilewatch.report import (
+    bisection,
+    comparison,
+    exporters,
+    failures,
+    kernels,
+    models,
+    overview,
+    regressions,
+    totals,
+)
 from compilewatch.report.document import Section
-from compilewatch.report.json_report import as_json
-from compilewatch.report.junit import as_junit
+from compilewatch.report.experiments import Experiment, read_experiment
+from compilewatch.report.json_report import as_json, experiment_as_json
+from compilewatch.report.junit import as_junit, experiment_as_junit
 from compilewatch.report.markdown import as_markdown
 from compilewatch.report.night import Night, read_night
 from compilewatch.report.text import as_text
 from compilewatch.store.database import reading
-from compilewatch.store.runs import find_run
+from compilewatch.store.runs import experiment_of, find_run
 
 
 def render_report(home: Home, run_id: str | None, output_format: str) -> str:
@@ -28,7 +39,19 @@ def render_report(home: Home, run_id: str | None, output_format: str) -> str:
     if output_format not in formats:
         raise UsageError(f"There is no report format {output_format!r}. {suggest(output_format, formats)}")
     with reading(home) as database:
-        return formats[output_format](database, read_night(database, find_run(database, run_id)))
+        run_id = find_run(database, run_id)
+        if experiment := experiment_of(database, run_id):
+            return _of_experiment(database, read_experiment(database, experiment), home, output_format)
+        return formats[output_format](database, read_night(database, run_id))
+
+
+def _of_experiment(database: DuckDBPyConnection, experiment: Experiment, home: Home, output_format: str) -> str:
+    if output_format == "json":
+        return experiment_as_json(experiment)
+    if output_format == "junit":
+        return experiment_as_junit(database, experiment, home)
+    sections = (bisection if experiment.about["kind"] == "bisect" else comparison).sections(experiment, home)
+    return as_text(sections) if output_format == "text" else as_markdown(sections)
 
 
 def _sections(database: DuckDBPyConnection, night: Night, home: Home) -> list[Section]:

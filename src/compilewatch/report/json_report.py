@@ -4,6 +4,7 @@ import json
 
 from duckdb import DuckDBPyConnection
 
+from compilewatch.report.experiments import Experiment
 from compilewatch.report.night import Night
 from compilewatch.report.overview import verdict
 from compilewatch.report.reading import select
@@ -24,3 +25,8 @@ def as_json(database: DuckDBPyConnection, night: Night) -> str:
         **{view: select(database, f"from {view} where run_id = $run order by model", run_id) for view in _VIEWS},
     }
     return json.dumps(plain(report), indent=2) + "\n"
+
+
+def experiment_as_json(experiment: Experiment) -> str:
+    parts = {name: value for name, value in vars(experiment).items() if name != "about"}
+    return json.dumps(plain({**experiment.about, "verdict": experiment.verdict, **parts}), indent=2) + "\n"

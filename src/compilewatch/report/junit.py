@@ -5,7 +5,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.document import Section
+from compilewatch.contract.home import Home
+from compilewatch.report.comparison import by_case
+from compilewatch.report.document import Facts, Section
+from compilewatch.report.experiments import Experiment
 from compilewatch.report.night import Night
 from compilewatch.report.reading import label, select
 from compilewatch.report.regressions import finding_facts
@@ -25,18 +28,32 @@ _ELEMENTS = {"pass": None, "skipped": "skipped", "inconclusive": "skipped", "mis
 
 
 def as_junit(database: DuckDBPyConnection, night: Night) -> str:
-    root = Element("testsuites", name=f"compilewatch {night.run['run_id']}")
+    findings = [
+        (f"{label(each.lead)} {each.lead['metric']}", "skipped" if each.accepted else "failure", finding_facts(each))
+        for each in night.findings
+    ]
+    return _document(database, night.run["run_id"], findings)
+
+
+def experiment_as_junit(database: DuckDBPyConnection, experiment: Experiment, home: Home) -> str:
+    leads = {row["case_id"]: label(row) for row in experiment.changed("worse")}
+    worse = zip(leads.values(), by_case(experiment, "worse", home), strict=True)
+    run_id = experiment.about["head_run"] or experiment.about["run_id"]
+    return _document(database, run_id, [(name, "failure", facts) for name, facts in worse])
+
+
+def _document(database: DuckDBPyConnection, run_id: str, findings: list[tuple[str, str, Facts]]) -> str:
+    """Each finding has its test's name, its element, and what to say."""
+    root = Element("testsuites", name=f"compilewatch {run_id}")
     regressions = SubElement(root, "testsuite", name="regressions")
-    for finding in night.findings:
-        facts = finding_facts(finding)
-        test = _test(regressions, f"{label(finding.lead)} {finding.lead['metric']}")
-        outcome = SubElement(test, "skipped" if finding.accepted else "failure", message=facts.title or "")
+    for name, element, facts in findings:
+        outcome = SubElement(_test(regressions, name), element, message=facts.title or "")
         outcome.text = as_text([Section("Regression", [facts])])
-    if not night.findings:
+    if not findings:
         _test(regressions, "no new regressions")
 
     suites: dict[str, Element] = {}
-    for row in select(database, _PLANNED, night.run["run_id"]):
+    for row in select(database, _PLANNED, run_id):
         if row["stage"] not in suites:
             suites[row["stage"]] = SubElement(root, "testsuite", name=row["stage"])
         test = _test(suites[row["stage"]], label(row))

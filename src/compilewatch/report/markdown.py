@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from compilewatch.report.document import Block, Facts, Section, Table
+from compilewatch.report.document import Block, Code, Facts, Section, Table
 from compilewatch.report.rows import cell, printable
 
 # An underscore inside a word is no emphasis, so names such as graph_breaks stay readable in the source.
@@ -24,6 +24,8 @@ def _block(block: Block) -> str:
             return _table(block)
         case Facts():
             return _facts(block)
+        case Code():
+            return _fenced(block.text.splitlines(), block.language)
     return _escaped(block) + "\n"
 
 
@@ -43,13 +45,18 @@ def _facts(facts: Facts) -> str:
         for label, value in facts.values.items()
         if value
     ]
-    parts = [facts.title and f"### {_escaped(facts.title)}\n", "".join(items), facts.command and _fenced(facts.command)]
+    parts = [
+        facts.title and f"### {_escaped(facts.title)}\n",
+        "".join(items),
+        facts.command and _fenced([facts.command], "sh"),
+    ]
     return "\n".join(part for part in parts if part)
 
 
-def _fenced(command: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-    return f"{fence}sh\n{printable(command)}\n{fence}\n"
+def _fenced(lines: list[str], language: str) -> str:
+    text = "\n".join(map(printable, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}\n"
 
 
 def _escaped(text: str) -> str:

@@ -28,7 +28,7 @@ _PREVIOUS = """
     select earlier.run_id
     from runs as earlier
     inner join (from runs where run_id = $run) as run using (track, device, machine)
-    where (earlier.started_at, earlier.run_id) < (run.started_at, run.run_id)
+    where (earlier.started_at, earlier.run_id) < (run.started_at, run.run_id) and earlier.experiment is null
     order by earlier.started_at desc, earlier.run_id desc
     limit 1
 """
@@ -58,6 +58,7 @@ class Night:
     recovered: list[Row]
     improvements: list[Row]
     suspects: list[Row]
+    refuted: list[Row]  # suspects that were measured again, and found to be noise
     flaky: list[Row]
     environment_events: list[Row]
     no_baseline: list[Row]
@@ -81,13 +82,15 @@ def read_night(database: DuckDBPyConnection, run_id: str) -> Night:
     command_for = commands(database, run) if grouped else None
     previous = next((row["run_id"] for row in select(database, _PREVIOUS, run_id)), None)
     comparison = "from compare_summary($base, $run) where head_planned > 0 order by suite"
+    suspicions = own("suspicions")
     return Night(
         run=run,
         findings=[Finding(rows, command_for and command_for(rows)) for rows in grouped.values()],
         still_open=[row for row in standing if row["finding"] not in new and not row["note"]],
         recovered=[row for row in regressions if row["recovered_now"]],
         improvements=[row for row in own("improvements") if not row["recovery"]],
-        suspects=own("suspicions"),
+        suspects=[row for row in suspicions if row["confirmation"] != "refuted"],
+        refuted=[row for row in suspicions if row["confirmation"] == "refuted"],
         flaky=own("flaky"),
         environment_events=select(database, "from environment_events where run_id = $run", run_id),
         no_baseline=own("no_baseline", "cause"),

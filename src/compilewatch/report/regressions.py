@@ -5,7 +5,7 @@ from collections.abc import Callable
 from compilewatch.report.document import Block, Facts, Section, Table
 from compilewatch.report.night import Finding, Night
 from compilewatch.report.reading import Row, label
-from compilewatch.report.wording import counted, differences, headline, metric_name, movement, run_with_torch
+from compilewatch.report.wording import counted, differences, headline, interval, metric_name, movement, run_with_torch
 
 _MOST_ROWS = 30  # of a section that is not news
 _MOST_IN_FULL = 20  # further new regressions get their id and command only
@@ -23,6 +23,7 @@ def sections(night: Night) -> list[Section]:
         ],
         "Environment event": [_event(event) for event in night.environment_events],
         "Suspects": _table(night.suspects, "suspicions", {}),
+        "Noise": _table(night.refuted, "confirmations", {}, "looked like, until it was measured again"),
         "Still open": _table(
             night.still_open,
             "regressions",
@@ -49,10 +50,29 @@ def finding_facts(finding: Finding) -> Facts:
         "last good": run_with_torch(lead["last_good_run"], lead["good_torch"], lead["good_git"]),
         "first bad": run_with_torch(lead["first_bad_run"], lead["bad_torch"], lead["bad_git"]),
         "differs": differences(lead),
+        "confirmed": "\n".join(_confirmed(each) for each in finding.episodes if each["rule"] == "confirmed"),
+        "bisected": _bisected(lead),
         "accepted": "\n".join(dict.fromkeys(each["note"] for each in finding.episodes if each["note"])),
         "id": lead["finding"],
     }
     return Facts(headline(lead), values, finding.command)
+
+
+def _confirmed(episode: Row) -> str:
+    change, low, high = (episode[f"confirmed_{part}"] for part in ("change", "low", "high"))
+    measured = interval({"change": change, "change_low": low, "change_high": high})
+    return f"{episode['metric']} {measured}, measured again beside the last good environment"
+
+
+def _bisected(episode: Row) -> str | None:
+    if episode["bisection"] is None:
+        return None
+    found = "the two environments did not differ when measured again"
+    if episode["first_bad_version"]:
+        found = f"last good {episode['last_good_version']}, first bad {episode['first_bad_version']}"
+    if untested := episode["untested_versions"]:
+        found += f", with {len(untested)} untested between them"
+    return f"{found} (compilewatch report {episode['bisection']})"
 
 
 def event_words(event: Row) -> str:

@@ -28,9 +28,16 @@ def movement(row: Row) -> str:
     elif metric in ("graph_breaks", "recompiles"):
         text = f"{before:.0f} -> {after:.0f}"
     else:
-        change = row["change"]
-        text = f"{cell(before)} -> {cell(after)} ({f'{change + 1:.3g}x' if change >= 1 else f'{change:+.1%}'})"
+        text = f"{cell(before)} -> {cell(after)} ({share(row['change'])})"
     return text + _RULES.get(row.get("rule") or "", "")
+
+
+def share(change: float) -> str:
+    return f"{change + 1:.3g}x" if change >= 1 else f"{change:+.1%}"
+
+
+def interval(row: Row) -> str:
+    return f"{share(row['change'])} ({share(row['change_low'])} to {share(row['change_high'])})"
 
 
 def headline(row: Row) -> str:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from compilewatch.contract.home import Home
 from compilewatch.store.database import reading
+from compilewatch.store.runs import experiment_of
 
 Gate = Literal["regression", "open", "failure"]
 
@@ -33,7 +34,14 @@ _FINDINGS: dict[Gate, str] = {
     """,
 }
 
+_HEAD = "select coalesce(head_run, run_id) from experiments where run_id = ?"
+_WORSE = "from comparisons where run_id = ? and verdict = 'worse'"
+
 
 def is_met(home: Home, run_id: str, fail_on: Gate) -> bool:
     with reading(home) as database:
+        if experiment := experiment_of(database, run_id):
+            [(run_id,)] = database.execute(_HEAD, [experiment]).fetchall()
+            if fail_on != "failure":
+                return database.execute(_WORSE, [run_id]).fetchone() is not None
         return database.execute(_FINDINGS[fail_on], {"run": run_id}).fetchone() is not None

@@ -9,9 +9,11 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.experiments import Bisected, BisectStep, Confirmation, Round
 from compilewatch.contract.records import FORMAT, Accepted, Imported, ImportStarted, Result, RunChanged, RunStarted
 
-Record = RunStarted | RunChanged | Result | ImportStarted | Imported | Accepted
+Evidence = Round | Confirmation | BisectStep | Bisected
+Record = RunStarted | RunChanged | Result | ImportStarted | Imported | Accepted | Evidence
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -12,7 +12,7 @@ from typing import TextIO
 import duckdb
 from filelock import FileLock
 
-from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.errors import Interruption
 from compilewatch.contract.home import Home
 from compilewatch.store import journal, schema, updates
 from compilewatch.store.rows import rows
@@ -24,14 +24,16 @@ _JOURNAL_BYTES_AT_ONCE = 128 << 20
 _MEMORY_LIMIT = "1400MB"  # past this, DuckDB spills to disk
 
 
-def publish(home: Home) -> None:
+def publish(home: Home, *, afresh: bool = False) -> None:
     """Add what the journal has gained. A missing or damaged database is rebuilt."""
     try:
         home.path.mkdir(parents=True, exist_ok=True)
         with FileLock(home.path / "publish.lock"), tempfile.TemporaryDirectory(".publishing", dir=home.path) as folder:
+            for killed in set(home.path.glob("*.publishing")) - {Path(folder)}:
+                shutil.rmtree(killed, ignore_errors=True)
             draft = Path(folder) / home.database.name
             try:
-                if home.database.exists():
+                if home.database.exists() and not afresh:
                     shutil.copyfile(home.database, draft)
                 _update(draft, home)
             except (schema.OutdatedError, duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
@@ -41,13 +43,13 @@ def publish(home: Home) -> None:
                 _update(draft, home)
             _swap(draft, home.database)
     except (OSError, duckdb.IOException) as error:
-        raise InfrastructureError(f"Cannot write {home.database}: {error}") from error
+        raise Interruption(f"Cannot write {home.database}: {error}") from error
 
 
-def unpublished(database: duckdb.DuckDBPyConnection, home: Home) -> dict[Path, int]:
+def unpublished(database: duckdb.DuckDBPyConnection, journals: Iterable[Path]) -> dict[Path, int]:
     """The journal files that have grown, each with the offset up to which the database has it."""
     done = dict(database.execute("select journal, bytes from raw.published").fetchall())
-    offsets = {path: done.get(path.stem, 0) for path in sorted(home.journals.rglob("*.jsonl"))}
+    offsets = {path: done.get(path.stem, 0) for path in sorted(journals)}
     return {path: offset for path, offset in offsets.items() if path.stat().st_size > offset}
 
 
@@ -58,15 +60,20 @@ def connect(draft: Path) -> duckdb.DuckDBPyConnection:
     return database
 
 
+def absorb(database: duckdb.DuckDBPyConnection, offsets: dict[Path, int], folder: Path) -> None:
+    """Add these journals' records to the raw tables, by way of files in `folder`."""
+    for table, path in _write_rows(offsets, folder).items():
+        _load(database, table, path)
+
+
 def _update(draft: Path, home: Home) -> None:
     with connect(draft) as database:
         database.begin()  # one transaction, so that the log is not synced after each statement
         schema.upgrade(database)
         database.commit()
-        for offsets in _portions(unpublished(database, home)):
+        for offsets in _portions(unpublished(database, home.journals.rglob("*.jsonl"))):
             database.begin()
-            for table, path in _write_rows(offsets, draft.parent).items():
-                _load(database, table, path)
+            absorb(database, offsets, draft.parent)
             updates.digest(database, [path.stem for path in offsets])
             database.commit()
         updates.judge(database)

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from compilewatch.contract.case import Case, Source
+from compilewatch.contract.experiments import Bisected, BisectStep, Confirmation, Round
 from compilewatch.contract.records import (
     Accepted,
     Imported,
@@ -39,6 +40,8 @@ def rows(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row]]:
                 yield "imported", {"run_id": run_id, "case_id": _case_id(*identity(case)), **vars(case)}
         case Accepted():
             yield "accepted", {"position": offset, **record.model_dump(mode="json")}
+        case Round() | Confirmation() | BisectStep() | Bisected():
+            yield record.record, {"run_id": run_id, "position": offset, **record.model_dump(mode="json")}
 
 
 def identity(case: ImportedCase) -> tuple[str, str, str, str]:
@@ -63,6 +66,9 @@ def _plan_rows(started: RunStarted) -> Iterator[tuple[str, Row]]:
             "device": plan.device,
             "runner": started.runner,
             "config": plan.config.model_dump(mode="json"),
+            "revision": plan.checkout and plan.checkout.revision,
+            "hardware": plan.hardware,
+            **(started.role.model_dump() if started.role else {}),
         },
     )
     for case_id, case in plan.cases.items():

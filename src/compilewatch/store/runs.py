@@ -4,12 +4,13 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError
 
+# What a nightly went on to confirm or bisect is part of that nightly's report, so it is never the latest.
+_RUNS = "select run_id from raw.runs order by parent_run is null, started_at, run_id"
+
 
 def find_run(database: DuckDBPyConnection, wanted: str | None) -> str:
     """The id of the run named by `wanted`, or of the latest."""
-    run_ids: list[str] = [
-        run_id for (run_id,) in database.execute("select run_id from raw.runs order by started_at, run_id").fetchall()
-    ]
+    run_ids: list[str] = [run_id for (run_id,) in database.execute(_RUNS).fetchall()]
     if not run_ids:
         raise UsageError("There are no runs yet. Start with `compilewatch run`, or give --home.")
     if wanted is None:
@@ -17,3 +18,8 @@ def find_run(database: DuckDBPyConnection, wanted: str | None) -> str:
     if wanted not in run_ids:
         raise UsageError(f"There is no run {wanted!r}. The latest is {run_ids[-1]}; the `runs` view lists them all.")
     return wanted
+
+
+def experiment_of(database: DuckDBPyConnection, run_id: str) -> str | None:
+    [(experiment,)] = database.execute("select experiment from runs where run_id = ?", [run_id]).fetchall()
+    return str(experiment) if experiment else None

@@ -47,7 +47,8 @@ def upgrade(database: DuckDBPyConnection) -> None:
 
 def _recipe(version: int) -> str:
     """Changes with any SQL that has a say in what the tables hold."""
-    inputs = [SQL / "views" / "metrics.sql", SQL / "views" / "runs.sql", *(SQL / "macros").glob("*.sql")]
+    views = [SQL / "views" / name for name in ("metrics.sql", "runs.sql", "staging/rechecks.sql")]
+    inputs = [*views, *(SQL / "macros").glob("*.sql")]
     return _digest([*_migrations()[:version], *(SQL / "updates").rglob("*.sql"), *inputs])
 
 

@@ -11,6 +11,7 @@ _NEXT_BATCH = """
     create or replace temp table batch as
     with waiting as (
         from runs anti join staging.nights using (run_id)
+        where experiment is null
         qualify track = min(track) over ()
     ),
     sizes as (
@@ -36,7 +37,8 @@ def digest(database: DuckDBPyConnection, run_ids: list[str]) -> None:
 
 def judge(database: DuckDBPyConnection) -> None:
     """Judge the runs that wait for it, each in the light of the earlier runs of its track."""
-    while database.execute("from raw.runs anti join staging.nights using (run_id) limit 1").fetchall():
+    waiting = "from runs anti join staging.nights using (run_id) where experiment is null limit 1"
+    while database.execute(waiting).fetchall():
         database.begin()
         database.execute(_NEXT_BATCH, [_CASES_AT_ONCE])
         database.execute("insert into staging.nights select night, run_id, track, started_at from batch order by night")

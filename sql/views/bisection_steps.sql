@@ -1,0 +1,12 @@
+-- One row per version that a bisection tried. `rank` is its place from the good end, and `step` the order of trying.
+create or replace view bisection_steps as
+select
+    run_id,
+    row_number() over (partition by run_id order by position) as step,
+    rank,
+    version,
+    verdict,
+    measured_run,
+    reused,
+    detail
+from raw.step;

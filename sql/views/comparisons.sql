@@ -1,0 +1,74 @@
+-- One row per pair of runs that were measured against each other, case and metric. `run_id` is the head's.
+-- `verdict` is worse, better or no change shown. Only noisy metrics have an interval, and all of a pair's hold together.
+create or replace view comparisons as
+with exact as (
+    select
+        head.run_id,
+        head.case_id,
+        head.metric,
+        base.value as base,
+        head.value as head,
+        head.value - base.value as change,
+        case
+            when abs(head.value - base.value) <= metrics.min_amount then 'no change shown'
+            when metrics.worse * (head.value - base.value) > 0 then 'worse'
+            else 'better'
+        end as verdict,
+        base.status as base_status,
+        head.status as head_status,
+        coalesce(head.detail, base.detail) as detail
+    from raw.runs
+    inner join staging.exact_values as head using (run_id)
+    inner join staging.exact_values as base
+        on runs.base_run = base.run_id and head.case_id = base.case_id and head.metric = base.metric
+    inner join metrics on head.metric = metrics.metric
+    where head.value is not null and base.value is not null
+),
+
+noisy as (
+    select
+        run_id,
+        case_id,
+        metric,
+        base,
+        head,
+        exp(worse * shift) - 1 as change,
+        exp(worse * shift - reach) - 1 as change_low,
+        exp(worse * shift + reach) - 1 as change_high,
+        rounds,
+        verdict
+    from staging.paired_changes
+),
+
+changes as (
+    from exact
+    union all by name
+    from noisy
+)
+
+select
+    changes.run_id,
+    runs.base_run,
+    cases.case_id,
+    cases.model,
+    cases.device,
+    cases.batch_size,
+    cases.mode,
+    cases.dtype,
+    cases.variant,
+    metrics.stage,
+    changes.metric,
+    changes.base,
+    changes.head,
+    changes.change,
+    changes.change_low,
+    changes.change_high,
+    changes.rounds,
+    changes.verdict,
+    changes.base_status,
+    changes.head_status,
+    changes.detail
+from changes
+inner join raw.runs using (run_id)
+inner join cases using (run_id, case_id)
+inner join metrics using (metric);

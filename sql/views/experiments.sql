@@ -1,0 +1,28 @@
+-- One row per comparison, confirmation or bisection. Its id is that of its base run.
+-- `head_run` is the first that was measured against the base: in a bisection, the bad end.
+create or replace view experiments as
+with heads as (
+    select
+        base_run as run_id,
+        arg_min(runs.run_id, started_at) as head_run,
+        arg_min(label, started_at) as head
+    from raw.runs
+    where base_run is not null
+    group by base_run
+)
+
+select
+    runs.run_id,
+    given.kind,
+    runs.started_at,
+    runs.state,
+    runs.detail,
+    runs.device,
+    given.parent_run,
+    runs.label as base,
+    heads.head,
+    heads.head_run
+from runs
+inner join raw.runs as given using (run_id)
+left join heads using (run_id)
+where runs.experiment = runs.run_id;

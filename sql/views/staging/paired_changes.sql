@@ -1,0 +1,116 @@
+-- One row per comparison (its head run), case and noisy metric. docs/compare.md gives the method.
+-- `shift` is the logarithm of the change, positive for worse, and the interval lies `reach` to either side of it.
+create or replace view staging.paired_changes as
+with repeated as (
+    select
+        rounds.run_id,
+        rounds.case_id,
+        metrics.metric,
+        round_value(rounds.base, metrics.metric) as base_value,
+        round_value(rounds.head, metrics.metric) as head_value
+    from raw.round as rounds
+    inner join metrics using (stage)
+    where metrics.kind != 'exact' and base_value is not null and head_value is not null
+),
+
+-- The accuracy stage's compile decides whether more are needed. Having been picked for its size, it is then left out.
+first_compiles as (
+    select
+        head.run_id,
+        head.case_id,
+        'cold_compile_s' as metric,
+        base.seconds as base_value,
+        head.seconds as head_value
+    from raw.runs
+    inner join raw.compilation as head using (run_id)
+    inner join raw.compilation as base on runs.base_run = base.run_id and head.case_id = base.case_id
+    where
+        head.cache = 'cold' and base.cache = 'cold' and head.seconds is not null and base.seconds is not null
+        and (head.run_id, head.case_id) in (select (repeated.run_id, repeated.case_id) from repeated)
+),
+
+shifts as (
+    select
+        run_id,
+        case_id,
+        metric,
+        median(badness(base_value, kind, worse, min_amount)) as base_level,
+        list_sort(
+            list(badness(head_value, kind, worse, min_amount) - badness(base_value, kind, worse, min_amount))
+        ) as each_round
+    from (
+        from repeated
+        union all
+        from first_compiles
+        anti join repeated using (run_id, case_id, metric)
+    )
+    inner join metrics using (metric)
+    group by all
+),
+
+-- Yuen's trimmed mean: from seven rounds on, the furthest at each end count only as much as their neighbours.
+trimmed as (
+    select
+        *,
+        len(each_round) as rounds,
+        greatest(rounds - 2, 0) // 5 as cut,
+        rounds - 2 * cut as kept,
+        list_avg(list_slice(each_round, cut + 1, rounds - cut)) as shift,
+        rounds * list_var_pop(
+            [least(greatest(each, each_round[cut + 1]), each_round[rounds - cut]) for each in each_round]
+        ) as squares
+    from shifts
+),
+
+-- A few rounds can agree by luck, so `weight` rounds of a usual spread are added: the other cases', or a floor.
+moderated as (
+    select
+        trimmed.*,
+        metrics.* exclude (metric, min_change),
+        coalesce((runs.config -> 'regressions' -> 'min_change' ->> metric)::double, metrics.min_change) as min_change,
+        case when metrics.kind = 'memory' then 8 when metric like '%compile_s' then 4 else 2 end as weight,
+        greatest(
+            case when metrics.kind = 'memory' then 0.005 when metric like '%compile_s' then 0.07 else 0.02 end ** 2,
+            median(squares / nullif(kept - 1, 0)) over (partition by run_id, metric)
+        ) as usual_variance,
+        count(*) over (partition by run_id) as tests
+    from trimmed
+    inner join metrics using (metric)
+    inner join raw.runs using (run_id)
+),
+
+estimates as (
+    select
+        *,
+        sqrt((squares + weight * usual_variance) / (kept - 1 + weight) / kept) as noise,
+        -- Bonferroni: a 1% chance of a false worsening, shared by everything that the comparison measured.
+        noise * t_beyond(0.01 / tests, kept - 1 + weight) as reach,
+        from_badness(base_level, kind, worse) as base,
+        from_badness(base_level + shift, kind, worse) as head
+    from moderated
+)
+
+select
+    run_id,
+    case_id,
+    stage,
+    metric,
+    kind,
+    worse,
+    min_change,
+    min_amount,
+    rounds,
+    base,
+    head,
+    shift,
+    noise,
+    reach,
+    case
+        when
+            rounds < case kind when 'memory' then 2 else 3 end
+            or abs(shift) <= greatest(reach, ln(1 + min_change))
+            or abs(head - base) < min_amount then 'no change shown'
+        when shift > 0 then 'worse'
+        else 'better'
+    end as verdict
+from estimates;
