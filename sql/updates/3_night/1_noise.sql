@@ -61,12 +61,29 @@ estimates as (
         greatest(0, 1 - (seen - 1) / 12) ** 2
         * coalesce(sqrt(noise ** 2 + (usual_noise / 2) ** 2), usual_noise) as assumed
     from spreads
+),
+
+refuted as (
+    select
+        series.series_id,
+        list(judged.night) as noisy_nights
+    from staging.rechecks
+    inner join staging.series using (track, case_id, metric)
+    inner join staging.nights as judged using (run_id)
+    where rechecks.verdict = 'refuted' and judged.night < getvariable('night')
+    group by series.series_id
 )
 
 select
     * exclude (
         on_trial, past, near, far, usual_near, usual_far, near_spread, far_spread,
-        lingering, shown, assumed, usual_noise
+        lingering, shown, assumed, usual_noise, noisy_nights
     ),
-    if(kind != 'exact', greatest(sqrt(learned ** 2 + assumed ** 2), noise), null) as sigma
-from estimates;
+    if(kind != 'exact', greatest(sqrt(learned ** 2 + assumed ** 2), noise), null) as sigma,
+    -- A point that was measured again and found to be noise counts towards sigma, but is no evidence of a change.
+    if(
+        noisy_nights is null, xs,
+        [if(list_contains(noisy_nights, nights[i]), expected, xs[i]) for i in generate_series(1, len(xs))]
+    ) as believed
+from estimates
+left join refuted using (series_id);

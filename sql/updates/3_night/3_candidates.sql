@@ -1,36 +1,12 @@
 -- The series that have left their level tonight, in either direction, by the best rule that says so.
 -- `span` is how many of the latest points the rule looked at, and `length` how many its baseline has.
 create or replace temp table candidates as
-with refuted as (
+with stirred as (
     select
-        series.series_id,
-        list(nights.night) as noisy_nights
-    from staging.rechecks
-    inner join staging.nights using (run_id)
-    inner join staging.series using (track, case_id, metric)
-    where rechecks.verdict = 'refuted' and nights.night < getvariable('night')
-    group by series.series_id
-),
-
--- A point that was measured again and found to be noise is no evidence of a change.
-believed as (
-    select
-        tonight.* replace (
-            if(
-                noisy_nights is null, xs,
-                [if(list_contains(noisy_nights, nights[i]), expected, xs[i]) for i in generate_series(1, len(xs))]
-            ) as xs
-        )
-    from tonight
-    left join refuted using (series_id)
-),
-
-stirred as (
-    select
-        *,
+        * replace (believed as xs),
         -- A spike is two jumps, so the second largest is the size of spike that this series has shown.
         coalesce(list_reverse_sort(all_jumps)[2], 0) as spike
-    from believed
+    from tonight
     where
         -- Most series are plainly where they were, and are spared the rest.
         abs(x - expected) > 1.6 * sigma
@@ -109,11 +85,11 @@ creeping as (
     select
         series_id,
         sigma,
-        xs,
+        believed as xs,
         least(level_length - 10, 30) as length,
         list_median(list_slice(anchor, 1, length)) as baseline,
-        list_median(xs[:10]) as level
-    from believed
+        list_median(believed[:10]) as level
+    from tonight
     where kind != 'exact' and level_length >= 15
 ),
 

@@ -19,7 +19,7 @@ described as (
         -- How far each point has come towards the new level, less the share from which it counts as having left.
         [
             least(greatest((each - baseline) / shift, -0.5), 1.5) - if(rule = 'drift', 0.25, 0.5)
-            for each in list_slice(xs, 1, level_length - 1)
+            for each in list_slice(believed, 1, level_length - 1)
         ] as gains,
         [list_sum(list_slice(gains, 1, i)) for i in generate_series(1, len(gains))] as totals
     from candidates
