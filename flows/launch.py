@@ -1,32 +1,46 @@
-"""Start a run's flow from a process that has not imported Prefect yet."""
+"""Start a flow from a process that has not imported Prefect yet."""
 
-import threading
-from concurrent.futures import Future
+import contextlib
+from collections.abc import Callable, Sequence
 
+from compilewatch.contract.config import Config
+from compilewatch.contract.home import Home
+from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.run import Run
 from compilewatch.flows.server import check_named_server, serving
+from compilewatch.flows.steps import Steps
+from compilewatch.planning.project import Project
+from compilewatch.report.progress import Progress
+from compilewatch.runners.choice import choose_runner
 
 
-def launch(run: Run) -> None:
+def launch(home: Home, progress: Progress, kind: str, work: Callable[[Steps], None], runs: Sequence[Run] = ()) -> None:
+    """`runs` are those with which the work begins."""
     check_named_server()
-    with run.under_way():
-        # Prefect takes about as long to start as the environment does, so the two start together.
-        head_start = _in_background(run)
-        with serving(run.ledger.home):
-            from compilewatch.flows.pipeline import run_pipeline
+    with contextlib.ExitStack() as stack:
+        for run in runs:  # Prefect takes about as long to start as an environment does, so they start together
+            stack.enter_context(run.under_way())
+            run.start_early()
+        with serving(home):
+            from compilewatch.flows.pipeline import PrefectSteps
 
-            run_pipeline(run, head_start)
+            steps = PrefectSteps(progress)
+            steps.flow(kind, lambda: work(steps))
 
 
-def _in_background(run: Run) -> Future[None]:
-    future: Future[None] = Future()
+def launch_run(run: Run) -> None:
+    launch(run.ledger.home, run.progress, "compilewatch", lambda steps: steps.run(run), [run])
 
-    def work() -> None:
-        try:
-            run.through("environment")
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    return future
+def resume_run(project: Project, config: Config, ledger: Ledger, progress: Progress) -> None:
+    """Where it began: here, or on the workers."""
+
+    def on_workers(steps: Steps) -> None:
+        from compilewatch.flows.shards.publisher import resume_on_workers  # imports Prefect
+
+        resume_on_workers(project, config, ledger, steps)
+
+    if ledger.plan.hardware:
+        launch(project.home, progress, "compilewatch", on_workers)
+    else:
+        launch_run(Run(ledger, choose_runner(ledger.plan, ledger.runner, progress.say), progress))

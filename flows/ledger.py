@@ -1,21 +1,29 @@
 """A run's journal, and what it says so far."""
 
+import contextlib
 import os
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Self
 
 from compilewatch.contract.config import Config
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import CompilewatchError, InfrastructureError, Interruption, UsageError
+from compilewatch.contract.experiments import Role
 from compilewatch.contract.home import Home
+from compilewatch.contract.measurements import Environment
 from compilewatch.contract.names import NEEDS, RunnerName, RunState, Stage
 from compilewatch.contract.plan import ENVIRONMENT, Plan
 from compilewatch.contract.records import Outcome, Result, RunChanged, RunStarted
 from compilewatch.contract.secrets import redact
-from compilewatch.store import journal
+from compilewatch.planning.derived import pinned, with_passwords
+from compilewatch.runners.usage import note_home
+from compilewatch.store import journal, running
+from compilewatch.store.publish import publish
 
-_MAY_HOLD_PASSWORDS = ("index_url", "nightly_index_url", "packages", "torch")
+_CHECKED = ("torch_version", "torch_git", "cpu", "gpu", "threads")
 
 
 @dataclass
@@ -24,12 +32,13 @@ class Ledger:
     run_id: str
     plan: Plan
     runner: RunnerName
+    role: Role | None = None
     # Without the measurements, so that the host's memory does not grow with them.
     ended: dict[tuple[Stage, str], Outcome] = field(default_factory=dict)
 
     @classmethod
-    def new(cls, home: Home, plan: Plan, runner: RunnerName) -> Self:
-        return cls(home, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", plan, runner)
+    def new(cls, home: Home, plan: Plan, runner: RunnerName, role: Role | None = None) -> Self:
+        return cls(home, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", plan, runner, role)
 
     @classmethod
     def of(cls, home: Home, run_id: str) -> Self:
@@ -38,8 +47,8 @@ class Ledger:
         records = (record for record, _ in journal.read(home.journal(run_id)))
         first = next(records, None)
         if not isinstance(first, RunStarted):
-            raise UsageError(f"The run {run_id} was not started here, so it cannot be resumed.")
-        ledger = cls(home, run_id, first.plan, first.runner)
+            raise UsageError(f"The run {run_id} was imported, so it cannot be measured again.")
+        ledger = cls(home, run_id, first.plan, first.runner, first.role)
         for record in records:
             if isinstance(record, Result):
                 ledger._note(record)
@@ -49,31 +58,70 @@ class Ledger:
     def resumed(cls, home: Home, run_id: str, current: Config, flags: list[str]) -> Self:
         """`current` supplies the passwords that the journal does not keep. `flags` are the keys that flags set."""
         ledger = cls.of(home, run_id)
+        if ledger.role:
+            raise UsageError(
+                f"The run {run_id} is part of a {ledger.role.kind}, which cannot be resumed. Start it anew."
+            )
         config = ledger.plan.config
         if changed := [key for key in flags if getattr(current, key) != getattr(config, key)]:
             raise UsageError(f"A resumed run keeps its plan, so its {changed[0]} cannot change. Give --resume alone.")
-        update = {key: getattr(current, key) for key in _MAY_HOLD_PASSWORDS if "***" in str(getattr(config, key))}
-        earlier = ledger.ended.get(("environment", ENVIRONMENT))
-        if config.torch in ("latest", "nightly") and earlier and earlier.environment:
-            update["torch"] = earlier.environment.packages["torch"]
-        ledger.plan = ledger.plan.model_copy(update={"config": config.model_copy(update=update)})
+        ledger.plan = ledger.plan_as_it_ran(current)
         return ledger
 
-    def begin(self) -> None:
-        if self.home.journal(self.run_id).exists():
-            self.change("running")
-        else:
-            plan = Plan.model_validate_json(redact(self.plan.model_dump_json(), os.environ))
-            self._append(RunStarted(run_id=self.run_id, started_at=datetime.now(UTC), runner=self.runner, plan=plan))
+    @property
+    def environment(self) -> Environment | None:
+        outcome = self.ended.get(("environment", ENVIRONMENT))
+        return outcome.environment if outcome else None
 
-    def change(self, state: RunState, detail: str | None = None) -> None:
-        self._append(RunChanged(changed_at=datetime.now(UTC), state=state, detail=detail))
+    @property
+    def share_done(self) -> float:
+        return len(self.ended) / sum(map(len, self.plan.stages.values()))
 
-    def add(self, results: list[Result]) -> None:
-        if results:
-            self._append(*results)
+    def plan_as_it_ran(self, current: Config) -> Plan:
+        plan = with_passwords(self.plan, current)
+        return pinned(plan, self.environment) if self.environment else plan
+
+    def stored_plan(self) -> Plan:
+        return Plan.model_validate_json(redact(self.plan.model_dump_json(), os.environ))
+
+    @contextlib.contextmanager
+    def under_way(self) -> Iterator[None]:
+        """Records that the run goes on, and how it ends."""
+        with running.marked(self.home, self.run_id) as mark:
+            note_home(self.home)
+            self._begin()
+            try:
+                yield
+            except BaseException as error:
+                is_fault = isinstance(error, Exception)
+                with contextlib.suppress(CompilewatchError):  # the first error is the one to tell
+                    state: RunState = "failed" if is_fault and not isinstance(error, Interruption) else "interrupted"
+                    self._end(state, str(error) if is_fault else None, mark)
+                raise
+            self._end("completed", None, mark)
+
+    def add(self, results: list[Result]) -> list[Result]:
+        """Returns those that were not there yet."""
         for result in results:
+            if result.stage == "environment":
+                self._check_environment(result.outcome)
+        fresh = {(result.stage, result.case_id): result for result in reversed(results)}
+        added = [result for key, result in reversed(fresh.items()) if key not in self.ended]
+        if added:
+            self.append(*added)
+        for result in added:
             self._note(result)
+        return added
+
+    def append(self, *records: journal.Record) -> None:
+        try:
+            journal.append(self.home.journal(self.run_id), *records)
+        except OSError as error:
+            raise Interruption(f"Cannot write the journal in {self.home.path}: {error.strerror}.") from error
+
+    def publish_so_far(self) -> None:
+        if self.role is None:  # half an experiment says nothing
+            publish(self.home)
 
     def pending(self, stage: Stage) -> list[str]:
         return [case_id for case_id in self.plan.stages[stage] if (stage, case_id) not in self.ended]
@@ -102,8 +150,31 @@ class Ledger:
         kept = Outcome(status=result.outcome.status, environment=result.outcome.environment)
         self.ended[result.stage, result.case_id] = kept
 
-    def _append(self, *records: journal.Record) -> None:
-        try:
-            journal.append(self.home.journal(self.run_id), *records)
-        except OSError as error:
-            raise InfrastructureError(f"Cannot write the journal in {self.home.path}: {error.strerror}.") from error
+    def _begin(self) -> None:
+        if self.home.journal(self.run_id).exists():
+            self._change("running", None)
+        else:
+            about = {"run_id": self.run_id, "runner": self.runner, "role": self.role}
+            self.append(
+                RunStarted.model_validate({**about, "started_at": datetime.now(UTC), "plan": self.stored_plan()})
+            )
+
+    def _change(self, state: RunState, detail: str | None) -> None:
+        self.append(RunChanged(changed_at=datetime.now(UTC), state=state, detail=detail))
+
+    def _end(self, state: RunState, detail: str | None, mark: Path) -> None:
+        self._change(state, detail)
+        publish(self.home)
+        mark.unlink()
+
+    def _check_environment(self, outcome: Outcome) -> None:
+        """A broken environment is no result: it is tried again, and if it stays broken the run fails."""
+        now, then = outcome.environment, self.environment
+        if now is None:
+            raise InfrastructureError(f"The environment does not work: {outcome.detail}")
+        for part in _CHECKED if then else ():
+            if getattr(then, part) != getattr(now, part):
+                raise UsageError(
+                    f"The run began with {part} {getattr(then, part)}, and would go on with {getattr(now, part)}. "
+                    "Start a new run."
+                )

@@ -2,22 +2,28 @@
 
 import contextlib
 import fcntl
+import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
+from typing import Self
 
-from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
+from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.experiments import Role
+from compilewatch.contract.home import Home
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import Stage
-from compilewatch.contract.plan import ENVIRONMENT
-from compilewatch.contract.records import Result
+from compilewatch.contract.plan import Plan
+from compilewatch.contract.records import Outcome, Result
 from compilewatch.flows.ledger import Ledger
+from compilewatch.flows.underway import StageUnderWay
 from compilewatch.report.progress import Progress
+from compilewatch.runners import owner
 from compilewatch.runners.base import Runner
 from compilewatch.runners.cache import cache_folder
-from compilewatch.store import journal
-from compilewatch.store.publish import publish
+from compilewatch.runners.choice import choose_runner
 
 _POLL_SECONDS = 0.5
 
@@ -25,106 +31,134 @@ _POLL_SECONDS = 0.5
 class Run:
     def __init__(self, ledger: Ledger, runner: Runner, progress: Progress) -> None:
         self.ledger, self.progress, self._runner = ledger, progress, runner
-        self._scratch = cache_folder("scratch", ledger.run_id)
+        self._scratch = owner.claim() / ledger.run_id
         self._toolchain: Path | None = None
+        self._lasting: contextlib.ExitStack | None = None
+        self._head_start: Future[None] | None = None
         self._stopping = threading.Event()
         self._measuring = threading.Lock()  # a stage may be followed from another thread
 
+    @classmethod
+    def new(cls, home: Home, plan: Plan, progress: Progress, role: Role | None = None) -> Self:
+        runner = choose_runner(plan, plan.config.runner, progress.say)
+        return cls(Ledger.new(home, plan, runner.name, role), runner, progress)
+
     @contextlib.contextmanager
     def under_way(self) -> Iterator[None]:
-        """Records how the run ends, and leaves nothing of it running."""
-        with (self._scratch / "lifeline").open("w") as lifeline:
-            try:
-                fcntl.flock(lifeline, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"The run {self.ledger.run_id} is still going. Wait for it, or stop it.") from None
-            try:
-                self.ledger.begin()
-                yield
-            except BaseException as error:
-                self._stopping.set()
-                with self._measuring, contextlib.suppress(CompilewatchError):  # the first error is the one to tell
-                    is_fault = isinstance(error, Exception)
-                    self.ledger.change("failed" if is_fault else "interrupted", str(error) if is_fault else None)
-                    publish(self.ledger.home)
-                raise
-            else:
-                self.ledger.change("completed")
-                publish(self.ledger.home)
-            finally:
-                self._runner.close()
-                shutil.rmtree(self._scratch, ignore_errors=True)
+        """Records how the run ends, and leaves nothing of it running. If nested, the inner block ends it."""
+        if self._lasting is None:
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(self.ledger.under_way())
+                self._scratch.mkdir(exist_ok=True)
+                fcntl.flock(stack.enter_context((self._scratch / "lifeline").open("w")), fcntl.LOCK_EX)
+                stack.callback(self._clear_away)
+                self._lasting = stack.pop_all()
+        with self._lasting:
+            yield
 
-    def through(self, stage: Stage) -> None:
+    def start_early(self) -> None:
+        """Begin the environment stage in the background. `through` then waits for that attempt."""
+        future = self._head_start = Future()
+
+        def work() -> None:
+            try:
+                self._through("environment")
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+
+    @property
+    def is_starting(self) -> bool:
+        return self._head_start is not None
+
+    def through(self, stage: Stage, on_progress: Callable[[], None] | None = None) -> None:
         """Every case that lacks a result in this stage gets one. After a fault, calling it again goes on from there."""
+        started, self._head_start = self._head_start, None
+        started.result() if started else self._through(stage, on_progress)
+
+    @contextlib.contextmanager
+    def taking_orders(self, stage: Stage, case_ids: list[str]) -> Iterator[StageUnderWay]:
+        """The stage, measuring one round of one case for each order. Nothing that it answers is recorded."""
+        (pipe := self._scratch / f"{stage}.orders").unlink(missing_ok=True)
+        os.mkfifo(pipe)
+        with StageUnderWay(self._runner, self._job(stage, case_ids).model_copy(update={"orders": pipe})) as under_way:
+            yield under_way
+
+    def record(self, results: list[Result]) -> None:
+        for result in self.ledger.add(results):
+            self.progress.result(result, self.ledger.plan.cases.get(result.case_id))
+
+    def skip_the_rest(self, why: str) -> None:
+        outcome, ledger = Outcome(status="skipped", detail=why), self.ledger
+        for stage in ledger.plan.stages:
+            ledger.add(
+                [
+                    ledger.skip(stage, each) or Result(stage=stage, case_id=each, outcome=outcome)
+                    for each in ledger.pending(stage)
+                ]
+            )
+
+    def _through(self, stage: Stage, on_progress: Callable[[], None] | None = None) -> None:
         ledger = self.ledger
         self.progress.stage(stage, len(ledger.plan.stages[stage]), len(ledger.pending(stage)))
         if stage == "environment":
             self._toolchain = self._runner.prepare()
-        self._record([row for case_id in ledger.pending(stage) if (row := ledger.skip(stage, case_id))])
+        self.record([row for case_id in ledger.pending(stage) if (row := ledger.skip(stage, case_id))])
         if stage == "environment" or ledger.pending(stage):
+            # The environment stage has no cases, but imports what the models need while it waits for the compiler.
+            ids = ledger.plan.stages.get("load", []) if stage == "environment" else ledger.pending(stage)
             with self._measuring:
-                self._measure(stage)
+                self._measure(stage, ids, on_progress)
         if left := ledger.pending(stage):
             raise InfrastructureError(f"The {stage} stage ended with {len(left)} of its cases not run.")
         if stage != list(ledger.plan.stages)[-1]:
-            publish(ledger.home)
+            ledger.publish_so_far()
 
-    def _measure(self, stage: Stage) -> None:
-        job = self._job(stage)
-        job.output.write_bytes(b"")
-        (job_file := job.output.with_suffix(".job")).write_text(job.model_dump_json(), encoding="utf-8")
-        running, offset, is_done = self._runner.start(job, job_file), 0, False
-        try:
-            while not is_done and not self._stopping.is_set():
+    def _measure(self, stage: Stage, case_ids: list[str], on_progress: Callable[[], None] | None) -> None:
+        if self._stopping.is_set():
+            return
+        with StageUnderWay(self._runner, self._job(stage, case_ids)) as under_way:
+            while not under_way.is_done and not self._stopping.is_set():
                 try:
-                    is_done = running.wait(_POLL_SECONDS)
+                    under_way.wait(_POLL_SECONDS)
                 finally:  # what a stage finished before it died still counts
-                    arrived = list(journal.read(job.output, offset))
-                    offset = arrived[-1][1] if arrived else offset
-                    self._record([record for record, _ in arrived if isinstance(record, Result)])
-        finally:
-            running.stop()
+                    self.record(under_way.arrived())
+                if on_progress:
+                    on_progress()
 
-    def _record(self, results: list[Result]) -> None:
-        if results and results[0].stage == "environment":
-            self._check_environment(results[0])
-        fresh = [result for result in results if (result.stage, result.case_id) not in self.ledger.ended]
-        self.ledger.add(fresh)
-        for result in fresh:
-            self.progress.result(result, self.ledger.plan.cases.get(result.case_id))
+    def _clear_away(self) -> None:
+        self._stopping.set()
+        with self._measuring:
+            self._runner.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _check_environment(self, result: Result) -> None:
-        """A broken environment is no result: it is tried again, and if it stays broken the run fails."""
-        now = result.outcome.environment
-        if now is None:
-            raise InfrastructureError(f"The environment does not work: {result.outcome.detail}")
-        earlier = self.ledger.ended.get(("environment", ENVIRONMENT))
-        if earlier and (then := earlier.environment):
-            for part in ("torch_version", "torch_git", "cpu", "gpu", "threads"):
-                if getattr(then, part) != getattr(now, part):
-                    raise UsageError(
-                        f"The run began with {part} {getattr(then, part)}, and would go on with {getattr(now, part)}. "
-                        "Start a new run."
-                    )
-
-    def _job(self, stage: Stage) -> Job:
+    def _job(self, stage: Stage, case_ids: list[str]) -> Job:
         assert self._toolchain
-        ledger, plan = self.ledger, self.ledger.plan
-        (artifacts := ledger.home.artifacts(ledger.run_id)).mkdir(parents=True, exist_ok=True)
-        # The environment stage has no cases, but imports what the models will need while it waits for the compiler.
-        ids = plan.stages.get("load", []) if stage == "environment" else ledger.pending(stage)
+        ledger, plan, checkout = self.ledger, self.ledger.plan, self.ledger.plan.checkout
+        is_copy = checkout and checkout.is_copy
         return Job(
             stage=stage,
-            cases=[plan.cases[case_id] for case_id in ids],
+            cases=[plan.cases[case_id] for case_id in case_ids],
             device=plan.device,
             config=plan.config.model_copy(update={"index_url": None, "nightly_index_url": None, "packages": []}),
             planned=list(plan.stages),
             import_paths=plan.import_paths,
+            # An editable install would otherwise supply the working tree's code in place of the revision's.
+            first_paths=[
+                path for path in plan.import_paths if is_copy and path.is_relative_to(cache_folder("revisions"))
+            ],
             output=self._scratch / f"{stage}.jsonl",
-            artifacts=artifacts,
+            artifacts=ledger.home.artifacts(ledger.run_id),
             scratch=self._scratch,
             toolchain=self._toolchain,
-            locks=cache_folder("locks"),
+            locks=_locks(plan),
             lifeline=self._scratch / "lifeline",
         )
+
+
+def _locks(plan: Plan) -> Path:
+    """Runs take turns on a device, and each GPU is one."""
+    gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+    return cache_folder("locks", *([f"gpu-{gpu.replace('/', '-')}"] if plan.device == "cuda" else []))

@@ -1,23 +1,25 @@
-"""The Prefect server of a run: the one at PREFECT_API_URL, else a private one that ends with this process."""
+"""The Prefect server of a flow: the one at PREFECT_API_URL, else that of this home's service, else a private one."""
 
 import contextlib
-import gc
+import json
 import os
 import secrets
 import socket
+import ssl
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.secrets import redact
+from compilewatch.runners import owner
 
+REPORTS = "COMPILEWATCH_REPORTS_URL"
 _START_SECONDS = 300
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
@@ -27,48 +29,72 @@ _SETTINGS = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the terminal shows our own progress
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
 }
+_PRIVATE = {
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",  # it has no automations, and would poll during timing
+}
 
 
 def check_named_server() -> None:
     if url := os.environ.get("PREFECT_API_URL"):
         try:
-            httpx.get(f"{url.rstrip('/')}/health", timeout=30, verify=False)  # only whether anything answers
+            httpx.get(f"{url.rstrip('/')}/health", timeout=30)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            message = f"No Prefect server answers at {url} ({error}). Start it, or unset PREFECT_API_URL."
-            raise InfrastructureError(redact(message, os.environ)) from error
+            if not _is_about_a_certificate(error):  # which Prefect's own settings may well accept
+                message = f"No Prefect server answers at {url} ({error}). Start it, or unset PREFECT_API_URL."
+                raise InfrastructureError(redact(message, os.environ)) from error
 
 
-@contextlib.contextmanager
-def serving(home: Home) -> Iterator[None]:
-    """Import Prefect inside this, since it reads its settings when it is imported."""
+def report_address(home: Home, run_id: str) -> str:
+    served = os.environ.get(REPORTS)
+    return f"{served}/{run_id}" if served else home.report(run_id).as_uri()
+
+
+def configure(home: Home) -> None:
+    """Prefect reads its settings when it is imported, so call this first."""
     home.prefect.mkdir(parents=True, exist_ok=True)
     os.environ |= {
         **_SETTINGS,
         "PREFECT_HOME": str(home.prefect),
         "PREFECT_PROFILES_PATH": str(home.prefect / "profiles.toml"),
     }
-    with contextlib.nullcontext() if os.environ.get("PREFECT_API_URL") else _private_server(home.prefect):
+
+
+@contextlib.contextmanager
+def serving(home: Home) -> Iterator[None]:
+    """Import Prefect inside this."""
+    configure(home)
+    if os.environ.get("PREFECT_API_URL") or join_the_service(home):
+        yield
+        return
+    # Prefect's own temporary server would outlive a kill, die of a Ctrl-C before the flow does, and be open to all.
+    os.environ["PREFECT_API_AUTH_STRING"] = f"compilewatch:{secrets.token_hex(16)}"
+    with own_server(home, socket.create_server(("127.0.0.1", 0)), _PRIVATE):
         yield
 
 
 @contextlib.contextmanager
-def _private_server(folder: Path) -> Iterator[None]:
-    """Prefect's own temporary server would outlive a kill, die of a Ctrl-C before the flow does, and be open to all."""
-    password, log = f"compilewatch:{secrets.token_hex(16)}", folder / "server.log"
+def own_server(
+    home: Home, listener: socket.socket, settings: dict[str, str], *arguments: str
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A server that ends with this process, and to which it then reports. Its password is PREFECT_API_AUTH_STRING."""
+    owner.claim()
+    log, password = home.prefect / "server.log", os.environ.get("PREFECT_API_AUTH_STRING")
     settings = {
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
-        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-        "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",  # it has no automations, and would poll during timing
+        **settings,
+        **({"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home.prefect / 'prefect.db'}",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/api"
     with contextlib.ExitStack() as stack:
         # Two servers must not migrate one database at once.
-        with FileLock(folder / "start.lock"), log.open("w") as output:
-            with socket.create_server(("127.0.0.1", 0)) as listener:
-                url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+        with FileLock(home.prefect / "start.lock"), log.open("w") as output:
+            with listener:
                 server = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+                    [sys.executable, "-P", "-m", "compilewatch.flows.app", str(listener.fileno()), *arguments],
                     env=os.environ | settings,
                     stdin=subprocess.PIPE,
                     stdout=output,
@@ -81,25 +107,51 @@ def _private_server(folder: Path) -> Iterator[None]:
                 httpx.get(f"{url}/health", timeout=_START_SECONDS, trust_env=False).raise_for_status()
             except httpx.HTTPError as error:
                 raise InfrastructureError(f"Prefect's server did not start. {log} says why.") from error
-        direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
-        os.environ |= {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password, "no_proxy": direct}
+        direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), host]))
+        os.environ |= {"PREFECT_API_URL": url, "no_proxy": direct}
+        yield server
+
+
+@contextlib.contextmanager
+def as_the_service(home: Home) -> Iterator[None]:
+    """There is one for a home. After `announce`, other commands on that home report to its server."""
+    home.service.mkdir(parents=True, exist_ok=True)
+    try:
+        held = _service_lock(home).acquire(timeout=2)
+    except Timeout:
+        raise UsageError(f"`compilewatch serve` is already running on {home.path}.") from None
+    with held:
+        _address(home).unlink(missing_ok=True)
         yield
 
 
-def _serve(descriptor: int) -> None:
-    def end_with_the_run() -> None:
-        sys.stdin.read()
-        os._exit(0)
-
-    threading.Thread(target=end_with_the_run, daemon=True).start()
-
-    gc.set_threshold(50_000)  # starting makes many objects, and little garbage
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=True, final=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([socket.socket(fileno=descriptor)])
+def announce(home: Home) -> None:
+    names = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_API_KEY", REPORTS, "no_proxy")
+    _address(home).touch(0o600)
+    _address(home).write_text(json.dumps({name: os.environ[name] for name in names if name in os.environ}))
 
 
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+def join_the_service(home: Home) -> bool:
+    with contextlib.suppress(OSError, ValueError):  # there is none, or it is another user's
+        variables = json.loads(_address(home).read_text())
+        try:
+            with _service_lock(home).acquire(blocking=False):
+                return False
+        except Timeout:
+            os.environ.update(variables)
+            return True
+    return False
+
+
+def _service_lock(home: Home) -> FileLock:
+    return FileLock(home.service / "serve.lock")
+
+
+def _address(home: Home) -> Path:
+    return home.service / "address.json"
+
+
+def _is_about_a_certificate(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, ssl.SSLError) or _is_about_a_certificate(error.__cause__ or error.__context__)
+    )

@@ -9,4 +9,5 @@ select
     measured_run,
     reused,
     detail
-from raw.step;
+from raw.step
+qualify position = max(position) over (partition by run_id, rank);

@@ -6,17 +6,40 @@ from typing import Annotated
 import typer
 
 from compilewatch.cli.accept import accept
+from compilewatch.cli.bisect import bisect
+from compilewatch.cli.compare import compare
+from compilewatch.cli.confirm import confirm
 from compilewatch.cli.doctor import doctor
 from compilewatch.cli.export import export
 from compilewatch.cli.import_ import import_
 from compilewatch.cli.list_ import list_
+from compilewatch.cli.nightly import nightly
+from compilewatch.cli.prune import prune
 from compilewatch.cli.query import query
 from compilewatch.cli.report import report
 from compilewatch.cli.run import run
+from compilewatch.cli.serve import serve
+from compilewatch.cli.worker import worker
 from compilewatch.contract.errors import CompilewatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run, query, report, accept, import_, export, list_, doctor):
+for command in (
+    run,
+    compare,
+    confirm,
+    bisect,
+    query,
+    report,
+    accept,
+    import_,
+    export,
+    serve,
+    nightly,
+    worker,
+    prune,
+    list_,
+    doctor,
+):
     app.command(command.__name__.rstrip("_"))(command)
 
 

@@ -1,7 +1,6 @@
 """The --config and --home options that every command takes."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,9 @@ import typer
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
+from compilewatch.planning.project import Project
+from compilewatch.runners.owner import sweep
+from compilewatch.store.running import recover
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="The config file.  [default: compilewatch.toml, if there is one]")
@@ -19,18 +21,14 @@ HomeOption = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Project:
-    folder: Path
-    config_file: Path | None
-    home: Home
-
-
 def find_project(config: Path | None, home: Path | None) -> Project:
+    """Every command starts here, and so clears away what a killed one left."""
     if config is not None and not config.exists():
         raise UsageError(f"There is no config file {config}. Check the path.")
     file = (config or Path("compilewatch.toml")).absolute()
     place = Path(home or os.environ.get("COMPILEWATCH_HOME") or file.parent / ".compilewatch").expanduser().resolve()
     if place.exists() and not place.is_dir():
         raise UsageError(f"The home {place} is a file. Give a folder.")
+    sweep()
+    recover(Home(place))
     return Project(file.parent, file if file.exists() else None, Home(place))

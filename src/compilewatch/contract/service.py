@@ -19,6 +19,7 @@ class NightlySettings(Frozen):
 
 
 class ServiceSettings(Frozen):
+    name: str = Field("compilewatch", pattern=r"^[\w. -]+$")  # its flow's, to tell projects apart on one server
     host: str = "127.0.0.1"
     port: int = Field(4200, ge=1, le=65535)
     url: str | None = None  # at which people reach it, where that is not the host and port

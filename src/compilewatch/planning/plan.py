@@ -6,11 +6,12 @@ from pathlib import Path
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError, suggest
-from compilewatch.contract.names import NEEDS, STAGES, Stage
+from compilewatch.contract.names import NEEDS, STAGES, Device, Stage
 from compilewatch.contract.plan import ENVIRONMENT, Plan
 from compilewatch.planning.catalog import model_suites
 from compilewatch.planning.device import choose_device
 from compilewatch.planning.exporters import exporter_cases
+from compilewatch.planning.git import checkout_of
 from compilewatch.planning.kernels import kernel_cases
 from compilewatch.planning.models import matches, model_cases
 from compilewatch.planning.specs import package_root
@@ -20,11 +21,11 @@ STAGE_OF_SUITE: dict[str, Stage] = {"kernels": "microbench", "exporters": "expor
 MOST_CASES = 100_000
 
 
-def make_plan(config: Config, project: Path) -> Plan:
-    """`project` is the folder of the config file, else the working folder."""
+def make_plan(config: Config, project: Path, device: Device | None = None) -> Plan:
+    """`project` is the folder of the config file, else the working folder. `device` plans for another machine."""
     if config.torch and config.python:
         raise UsageError("Both torch and python are set. An interpreter brings its own torch: leave one out.")
-    device, suites = choose_device(config.device), _suites(config)
+    device, suites = device or choose_device(config.device), _suites(config)
     stages = _stages(config, suites)
     roots = _project_paths(config, project)
 
@@ -42,12 +43,14 @@ def make_plan(config: Config, project: Path) -> Plan:
     if len(cases) > MOST_CASES:
         raise UsageError(f"The plan has {len(cases):,} cases, and the limit is {MOST_CASES:,}. Split it into runs.")
     ids = {stage: list(dict.fromkeys(case.id for case in each)) for stage, each in by_stage.items() if each}
+    files = [Path(case.source.target) for case in cases.values() if case.source.kind == "file"]
     return Plan(
         config=config,
         device=device,
         cases=cases,
         stages={"environment": [ENVIRONMENT], **ids},
         import_paths=list(dict.fromkeys([*roots, *_installed_roots(list(cases.values()), config, roots)])),
+        checkout=checkout_of(files[0].parent if files else project),
     )
 
 

@@ -24,10 +24,11 @@ from compilewatch.report.junit import as_junit, experiment_as_junit
 from compilewatch.report.markdown import as_markdown
 from compilewatch.report.night import Night, read_night
 from compilewatch.report.text import as_text
-from compilewatch.store.database import reading
+from compilewatch.store.database import again_if_rebuilt, reading
 from compilewatch.store.runs import experiment_of, find_run
 
 
+@again_if_rebuilt
 def render_report(home: Home, run_id: str | None, output_format: str) -> str:
     """With no `run_id`, of the latest run."""
     formats: dict[str, Callable[[DuckDBPyConnection, Night], str]] = {
@@ -43,6 +44,13 @@ def render_report(home: Home, run_id: str | None, output_format: str) -> str:
         if experiment := experiment_of(database, run_id):
             return _of_experiment(database, read_experiment(database, experiment), home, output_format)
         return formats[output_format](database, read_night(database, run_id))
+
+
+def render_verdict(home: Home, run_id: str) -> str:
+    with reading(home) as database:
+        if experiment := experiment_of(database, run_id):
+            return read_experiment(database, experiment).verdict
+        return overview.verdict(read_night(database, run_id))
 
 
 def _of_experiment(database: DuckDBPyConnection, experiment: Experiment, home: Home, output_format: str) -> str:

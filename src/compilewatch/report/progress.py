@@ -1,11 +1,11 @@
 """A run's progress, by stage and case, on standard error."""
 
 import contextlib
+import copy
 import sys
 from collections.abc import Callable, Iterator
 
 from compilewatch.contract.case import Case
-from compilewatch.contract.names import Stage
 from compilewatch.contract.records import Result
 from compilewatch.report.rows import printable
 
@@ -19,21 +19,30 @@ class Progress:
     def __init__(self) -> None:
         self._done = self._total = 0
         self._copies: list[Callable[[str], object]] = []
+        self._prefix = ""
+
+    def about(self, name: str) -> "Progress":
+        """For one of several runs that report here."""
+        part = copy.copy(self)
+        part._prefix = f"[{name}] "
+        return part
 
     def say(self, text: str) -> None:
-        print(printable(text), file=sys.stderr, flush=True)
-        for copy in self._copies:
-            copy(text)
+        text = self._prefix + text
+        with contextlib.suppress(OSError):  # a log on a full disk must not be what stops a run
+            print(printable(text), file=sys.stderr, flush=True)
+        for tell in self._copies:
+            tell(text)
 
     @contextlib.contextmanager
-    def copied_to(self, copy: Callable[[str], object]) -> Iterator[None]:
-        self._copies.append(copy)
+    def copied_to(self, tell: Callable[[str], object]) -> Iterator[None]:
+        self._copies.append(tell)
         try:
             yield
         finally:
-            self._copies.remove(copy)
+            self._copies.remove(tell)
 
-    def stage(self, stage: Stage, total: int, pending: int) -> None:
+    def stage(self, stage: str, total: int, pending: int) -> None:
         self._done, self._total = total - pending, total
         self.say(stage + (f" ({self._done} of {total} done before)" if self._done and stage != "environment" else ""))
 

@@ -4,10 +4,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import RunnerName
 
 Say = Callable[[str], None]
+
+
+class Unusable(InfrastructureError):
+    """Containers cannot be used on this host."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause[0].upper()}{cause[1:]}. {fix}, or use --runner local.")
+        self.cause, self.fix = cause, fix
 
 
 class Running(Protocol):

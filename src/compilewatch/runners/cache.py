@@ -48,4 +48,5 @@ def stage_code() -> Path:
             draft.rename(folder)
         except OSError:  # another run was first
             shutil.rmtree(draft)
+    folder.touch()
     return folder

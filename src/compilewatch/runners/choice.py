@@ -4,14 +4,17 @@ import contextlib
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import Plan
-from compilewatch.runners.base import Runner, Say
+from compilewatch.runners import owner
+from compilewatch.runners.base import Runner, Say, Unusable
 from compilewatch.runners.local import LocalRunner
 from compilewatch.runners.requirements import check_request
 
 
 def choose_runner(plan: Plan, wanted: str, say: Say) -> Runner:
     """Whatever is wrong with the request shows here, before a run is stored."""
-    check_request(plan.config)
+    owner.claim()
+    if not plan.reuse:  # a kept environment may have outlived its wheel
+        check_request(plan.config)
     runner = _chosen(plan, wanted, say)
     with contextlib.suppress(InfrastructureError):  # the environment stage meets it again, and retries
         runner.resolve()
@@ -25,7 +28,6 @@ def _chosen(plan: Plan, wanted: str, say: Say) -> Runner:
         return LocalRunner(plan, say)
 
     from compilewatch.runners.container import DockerRunner  # the SDK is slow to import
-    from compilewatch.runners.container.engine import Unusable
 
     try:
         return DockerRunner(plan, say)

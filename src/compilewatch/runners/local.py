@@ -21,7 +21,10 @@ from compilewatch.contract.plan import Plan
 from compilewatch.contract.secrets import redact, secrets_in
 from compilewatch.runners import interpreter, requirements, variables
 from compilewatch.runners.base import Say
-from compilewatch.runners.cache import cache_folder, key, stage_code
+from compilewatch.runners.cache import cache_folder, cache_root, key, stage_code
+from compilewatch.runners.usage import Holder
+
+_FINISHED = "requirements.txt"  # the last file of an environment to be written
 
 
 class LocalRunner:
@@ -41,18 +44,25 @@ class LocalRunner:
             raise InfrastructureError("torch.compile needs a C++ compiler. Install g++, or set CXX.")
         self._resolved: requirements.Resolved | None = None
         self._parent: _Parent | None = None
+        self._held = Holder()
+        self._is_kept = False
+        if plan.reuse and (kept := Path(plan.reuse)).is_relative_to(cache_folder("environments")):
+            self._held.hold("environment", plan.reuse)
+            if (kept.parents[1] / _FINISHED).exists():
+                self._python, self._is_kept = kept, True
 
     def resolve(self) -> None:
-        config = self._plan.config
-        is_installed = not config.packages and (config.torch is None or _is_same_version(config.torch, self._torch))
-        if not (is_installed or self._resolved):
+        if not (self._is_kept or self._resolved or self._plan.config.python or self._is_installed()):
             self._resolved = requirements.resolve(self._plan, f"{sys.version_info.major}.{sys.version_info.minor}")
 
     def prepare(self) -> Path:
         self.resolve()
         if self._resolved:
             self._python = self._made_by_uv(self._resolved)
-        return cache_folder("toolchains", key(self._python, self._torch))
+        is_ours = self._is_kept or self._resolved
+        toolchain = cache_root() / "toolchains" / key(self._python, None if is_ours else self._torch)
+        self._held.hold("environment" if is_ours else "given interpreter", str(self._python), toolchain)
+        return cache_folder("toolchains", toolchain.name)
 
     def start(self, job: Job, job_file: Path) -> "_Parent":
         if self._parent is None or not self._parent.is_alive():
@@ -64,10 +74,23 @@ class LocalRunner:
     def close(self) -> None:
         if self._parent:
             self._parent.end()
+        self._held.close()
+
+    def _is_installed(self) -> bool:
+        config, pins = self._plan.config, self._plan.pins
+        return (
+            not config.packages
+            and (config.torch is None or _is_same_version(config.torch, self._torch))
+            and all(
+                requirements.installed_version(name) == pins[name]
+                for name in pins.keys() & {"torch", *requirements.HELD}
+            )
+        )
 
     def _made_by_uv(self, resolved: requirements.Resolved) -> Path:
         folder = cache_folder("environments") / key(resolved.key, sys.base_prefix, sys.version)
-        python, finished = folder / "bin" / "python", folder / "requirements.txt"
+        python, finished = folder / "bin" / "python", folder / _FINISHED
+        self._held.hold("environment", str(python))
         with FileLock(folder.with_suffix(".lock")):
             if not finished.exists():
                 self._say(f"installing {resolved.torch}")

@@ -22,10 +22,11 @@ from compilewatch.runners import index
 from compilewatch.runners.cache import cache_folder, key
 
 OLDEST_TORCH = Version("2.9.0.dev0")
+_CONSTRAINTS = "UV_CONSTRAINT"
 _PYTORCH_INDEX = "https://download.pytorch.org/whl"
 _NIGHTLY_BUILD = {"cpu": "cpu", "cuda": "cu130"}
 # Held at the host's versions, so that between two environments only torch differs.
-_HELD = (
+HELD = (
     "pydantic",
     "numpy",
     "transformers",
@@ -49,6 +50,10 @@ class Resolved:
     @property
     def torch(self) -> str | None:
         return next((pin.partition(" @ ")[0] for pin in self.pins if pin.startswith(("torch=", "torch "))), None)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return dict(pin.split("==") for pin in self.pins if "==" in pin and " @ " not in pin)
 
     @property
     def key(self) -> str:
@@ -76,14 +81,19 @@ def check_request(config: Config) -> None:
 def resolve(plan: Plan, python_version: str, *, keep_torch: dict[str, str] | None = None) -> Resolved:
     """`keep_torch` has the packages of an image whose own torch is to stay: they are held, and not installed."""
     config = plan.config
-    torch = config.torch or installed_version("torch") or "latest"
+    torch = config.torch or plan.pins.get("torch") or installed_version("torch") or "latest"
     wanted = {_name_of(package): package for package in config.packages}
     for name in dict.fromkeys([*_ALWAYS, *(_extras(plan))]):
-        version = installed_version(name) if name in _HELD else None
+        version = plan.pins.get(name) or installed_version(name) if name in HELD else None
         wanted.setdefault(name, f"{name}=={version}" if version and name not in (keep_torch or {}) else name)
     if keep_torch is None:
         wanted["torch"] = _torch_requirement(torch)
-    variables = _index_variables(plan, None if keep_torch else torch)
+    variables = index_variables(plan, None if keep_torch else torch)
+
+    if held := {name: version for name, version in plan.pins.items() if name not in (keep_torch or {})}:
+        constraints = cache_folder("resolved") / f"{key(held)}.constraints"
+        constraints.write_text("".join(f"{name}=={version}\n" for name, version in held.items()))
+        variables[_CONSTRAINTS] = constraints.as_uri()
 
     # torchvision pins one torch, so it is resolved afterwards: it must follow torch, never hold it back.
     vision = wanted.pop("torchvision")
@@ -91,18 +101,19 @@ def resolve(plan: Plan, python_version: str, *, keep_torch: dict[str, str] | Non
         pins = _around_a_given_torch(wanted, vision, python_version, variables, keep_torch or {})
     else:
         if torch in ("latest", "nightly"):
-            [wanted["torch"]] = _compile(["torch"], python_version, variables, "--no-deps")
+            [wanted["torch"]] = compile_pins(["torch"], python_version, variables, "--no-deps")
             if torch == "nightly" and ".dev" not in wanted["torch"]:
                 raise InfrastructureError(
                     "The nightly index has no nightly torch for this Python. Check `nightly_index_url`."
                 )
         try:
-            pins = _compile([*wanted.values(), vision], python_version, variables)
+            pins = compile_pins([*wanted.values(), vision], python_version, variables)
         except UsageError:
             if ".dev" not in wanted["torch"]:
                 raise
             # A day's torchvision comes hours after its torch, and on some days not at all.
             pins = _around_a_given_torch(wanted, vision, python_version, variables, {})
+    variables.pop(_CONSTRAINTS, None)
     return Resolved(tuple(pins), tuple(Path(each) for each in wanted.values() if _is_local_wheel(each)), variables)
 
 
@@ -126,7 +137,7 @@ def _around_a_given_torch(
     )
     try:
         options = ["--overrides", str(overrides), "--output-file", str(preferences)]
-        pins = _compile([*wanted.values(), vision], python_version, variables, *options)
+        pins = compile_pins([*wanted.values(), vision], python_version, variables, *options)
     finally:
         preferences.unlink()
     return [pin for pin in pins if pin not in {f"{name}=={version}" for name, version in present.items()}]
@@ -179,7 +190,7 @@ def _as_line(package: str) -> str:
     return f"{_name_of(package)} @ {package}" if package.endswith(".whl") and " @ " not in package else package
 
 
-def _index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
+def index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
     main, extras = index.indexes(plan.config)
     variables = {"UV_DEFAULT_INDEX": main} if main else {}
     build = (torch or "").partition("+")[2] if not (torch or "").endswith(".whl") else ""
@@ -196,7 +207,9 @@ def _index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
 
 def run_uv(arguments: list[str], variables: dict[str, str], standard_input: str = "") -> str:
     bundle = index.ca_bundle()
-    environment = {**os.environ, **({"SSL_CERT_FILE": str(bundle)} if bundle else {}), **variables}
+    # uv links an environment's files to its cache, so removing one frees nothing unless that cache is ours to empty.
+    own = {"UV_CACHE_DIR": str(cache_folder("uv")), **({"SSL_CERT_FILE": str(bundle)} if bundle else {})}
+    environment = {**os.environ, **own, **variables}
     command = [find_uv_bin(), *arguments, "--no-config", "--color=never"]
     done = subprocess.run(command, input=standard_input, env=environment, capture_output=True, text=True)
     if done.returncode == 0:
@@ -207,7 +220,7 @@ def run_uv(arguments: list[str], variables: dict[str, str], standard_input: str 
     raise InfrastructureError(f"uv failed: {message}")
 
 
-def _compile(packages: list[str], python_version: str, variables: dict[str, str], *options: str) -> list[str]:
+def compile_pins(packages: list[str], python_version: str, variables: dict[str, str], *options: str) -> list[str]:
     arguments = ["pip", "compile", "-", "--no-header", "--no-annotate", "--python-version", python_version, *options]
     lines = "\n".join(map(_as_line, packages))
     return run_uv([*arguments, "--refresh-package=torch"], variables, lines).splitlines()

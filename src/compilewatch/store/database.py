@@ -1,13 +1,22 @@
 """Read the published database."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import duckdb
 
-from compilewatch.contract.errors import UsageError
+from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.store import schema
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class RebuiltError(InfrastructureError):
+    pass
 
 
 @contextmanager
@@ -22,8 +31,30 @@ def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
             database = _republished(home)
     except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
         database = _republished(home)
-    with database:
-        yield database
+    try:
+        with database:
+            yield database
+    except duckdb.IOException as error:
+        if not is_damage(error):
+            raise
+        _republished(home, afresh=True).close()
+        raise RebuiltError(f"{home.database} was damaged, and has been rebuilt from the journal. Try again.") from error
+
+
+def is_damage(error: duckdb.Error) -> bool:
+    return isinstance(error, duckdb.IOException) and "Corrupt database file" in str(error)
+
+
+def again_if_rebuilt(read: Callable[P, T]) -> Callable[P, T]:
+    """Damage in the middle of the file shows only when that part is read."""
+
+    @wraps(read)
+    def patient(*args: P.args, **kwargs: P.kwargs) -> T:
+        with suppress(RebuiltError):
+            return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return patient
 
 
 def _open(home: Home) -> duckdb.DuckDBPyConnection:
@@ -32,8 +63,8 @@ def _open(home: Home) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def _republished(home: Home) -> duckdb.DuckDBPyConnection:
+def _republished(home: Home, *, afresh: bool = False) -> duckdb.DuckDBPyConnection:
     from compilewatch.store.publish import publish  # slow to import, and seldom needed
 
-    publish(home)
+    publish(home, afresh=afresh)
     return _open(home)

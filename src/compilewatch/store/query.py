@@ -6,11 +6,12 @@ import duckdb
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
-from compilewatch.store.database import reading
+from compilewatch.store.database import again_if_rebuilt, is_damage, reading
 
 _READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
+@again_if_rebuilt
 def run_query(home: Home, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Column names and rows."""
     with reading(home) as database:
@@ -24,4 +25,6 @@ def run_query(home: Home, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
             cursor = database.execute(sql)
             return [column[0] for column in cursor.description], cursor.fetchall()
         except duckdb.Error as error:
+            if is_damage(error):
+                raise
             raise UsageError(str(error)) from error

@@ -12,23 +12,16 @@ from docker.errors import DockerException, ImageNotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, Mount
 
-from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.errors import InfrastructureError, Interruption
 from compilewatch.contract.names import Device
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.secrets import redact
-from compilewatch.runners.base import Say
+from compilewatch.runners import owner
+from compilewatch.runners.base import Say, Unusable
 from compilewatch.runners.cache import stage_code
 
 DEFAULT_BASES = {"cpu": "python:3.12-slim-bookworm", "cuda": "nvidia/cuda:13.0.2-devel-ubuntu24.04"}
 _PATIENCE = 600  # seconds: an engine that is committing a 6 GB layer answers slowly
-
-
-class Unusable(InfrastructureError):
-    """Containers cannot be used on this host."""
-
-    def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(f"{cause[0].upper()}{cause[1:]}. {fix}, or use --runner local.")
-        self.cause, self.fix = cause, fix
 
 
 @contextlib.contextmanager
@@ -36,7 +29,10 @@ def failures(doing: str) -> Iterator[None]:
     try:
         yield
     except (DockerException, OSError) as error:
-        raise InfrastructureError(f"The Docker engine failed while {doing}: {_said(error)}") from error
+        is_gone = isinstance(error, OSError) and not isinstance(error, DockerException)
+        raise (Interruption if is_gone else InfrastructureError)(
+            f"The Docker engine failed while {doing}: {_said(error)}"
+        ) from error
 
 
 def connect() -> docker.DockerClient:
@@ -98,7 +94,7 @@ def confinement(client: docker.DockerClient, device: Device) -> dict[str, Any]:
 
 def output_of(client: docker.DockerClient, image: str, command: list[str], **settings: Any) -> str:
     with failures(f"running {command[0]}"):
-        labels = {"compilewatch": "probe"}
+        labels = {"compilewatch": "probe", owner.LABEL: owner.TOKEN}
         container = client.containers.create(image, entrypoint=command, labels=labels, network_mode="none", **settings)
         try:
             container.start()
@@ -118,7 +114,7 @@ def ending(container: Container) -> Callable[[float], int | None]:
         try:
             status.set_result(container.wait(timeout=None)["StatusCode"])
         except Exception as error:
-            status.set_exception(InfrastructureError(f"The Docker engine went away during a stage: {_said(error)}"))
+            status.set_exception(Interruption(f"The Docker engine went away during a stage: {_said(error)}"))
 
     def wait_for(seconds: float) -> int | None:
         if not started.is_set():
@@ -132,6 +128,29 @@ def ending(container: Container) -> Callable[[float], int | None]:
 def remove(container: Container) -> None:
     with contextlib.suppress(DockerException, OSError):  # without an engine, there is no container
         container.remove(force=True)
+
+
+def remove_all(client: docker.DockerClient, labels: list[str]) -> None:
+    for container in client.containers.list(all=True, filters={"label": labels}, ignore_removed=True):
+        remove(container)
+
+
+def remove_labelled(label: str) -> bool:
+    """False if no engine answers."""
+    try:
+        with contextlib.closing(connect()) as client, failures("removing containers"):
+            remove_all(client, [label])
+    except InfrastructureError:
+        return False
+    return True
+
+
+def remove_image(tag: str) -> bool:
+    """False if it was gone already. Its layers stay for as long as another image is built on them."""
+    with contextlib.closing(connect()) as client, failures("removing an image"), contextlib.suppress(ImageNotFound):
+        client.images.remove(tag)
+        return True
+    return False
 
 
 def _said(error: Exception) -> str:

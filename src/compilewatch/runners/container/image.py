@@ -28,33 +28,37 @@ from compilewatch.runners.base import Say
 from compilewatch.runners.cache import PACKAGE, cache_folder, key
 from compilewatch.runners.container import engine
 from compilewatch.runners.requirements import Resolved
+from compilewatch.runners.usage import Holder
 
 _DOCKERFILE = PACKAGE / "docker" / "Dockerfile"
 _CONTEXT = "/opt/compilewatch"
 
 
-def resolve_on(client: docker.DockerClient, base: str, plan: Plan) -> Resolved:
+def resolve_on(client: docker.DockerClient, base: str, plan: Plan, held: Holder) -> Resolved:
     """What is to be installed depends on the Python and the packages that the base has, once it is made whole."""
     system = f"compilewatch:system-{_recipe(base)}"
+    held.hold("system image", system)
     with _building(system):
-        if _id_of(client, system) is None:
+        if id_of(client, system) is None:
             _build(client, system, "system", {"BASE_IMAGE": base}, {})
     return _resolve(plan, json.loads(engine.output_of(client, system, ["python3", "-c", interpreter.PROBE])))
 
 
-def build_or_reuse(
-    client: docker.DockerClient, base: str, resolved: Resolved, device: str, say: Say
-) -> tuple[str, str]:
-    """The image's tag and id."""
-    tag = f"compilewatch:{device}-{key(_recipe(base), resolved.key)}"
+def tag_for(base: str, resolved: Resolved, device: str) -> str:
+    return f"compilewatch:{device}-{key(_recipe(base), resolved.key)}"
+
+
+def build_or_reuse(client: docker.DockerClient, base: str, resolved: Resolved, device: str, say: Say) -> str:
+    """The image's id."""
+    tag = tag_for(base, resolved, device)
     with _building(tag):
-        if _id_of(client, tag) is None:
+        if id_of(client, tag) is None:
             say(f"building {tag} with {resolved.torch or 'its own torch'}, which takes some minutes")
             pins, credentials = _pins_in_the_image(resolved)
             settings = shlex.join(f"{name}={value}" for name, value in (resolved.variables | credentials).items())
             arguments = {"BASE_IMAGE": base, "DEVICE": device, "FTP_PROXY": settings}
             _build(client, tag, "stages", arguments, _context(resolved, pins))
-        return tag, str(_id_of(client, tag))
+        return str(id_of(client, tag))
 
 
 def _recipe(base: str) -> str:
@@ -67,7 +71,7 @@ def _building(tag: str) -> Iterator[None]:
         yield
 
 
-def _id_of(client: docker.DockerClient, tag: str) -> str | None:
+def id_of(client: docker.DockerClient, tag: str) -> str | None:
     with contextlib.suppress(ImageNotFound):
         return client.images.get(tag).id
     return None

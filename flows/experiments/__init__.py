@@ -1,0 +1,1 @@
+"""Flows that measure environments against each other: compare, confirm and bisect."""

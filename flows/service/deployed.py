@@ -1,0 +1,104 @@
+"""The flows that the service's deployments start, each in a process of its own."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from prefect import Flow, State, flow
+from prefect.runtime import flow_run
+from prefect.states import Cancelled
+
+from compilewatch.contract.config import Config
+from compilewatch.flows.experiments import requests
+from compilewatch.flows.pipeline import PrefectSteps
+from compilewatch.flows.service import child, forms
+from compilewatch.flows.service.nightly import Nightly, as_on_earlier_nights, new_run
+from compilewatch.flows.steps import Steps
+from compilewatch.planning.config_file import load_config
+from compilewatch.planning.plan import make_plan
+from compilewatch.planning.project import Project
+from compilewatch.report.progress import Progress
+
+_FLAGS = ("suites", "models", "stages", "modes", "dtypes", "variants")
+_deployed = flow(validate_parameters=False, persist_result=False)  # forms.py validates
+
+
+@_deployed
+def nightly() -> State[Any]:
+    """Measure what the config names, confirm suspects, bisect new regressions and send the notices."""
+    night, due, steps = Nightly(child.take_up()), flow_run.get_scheduled_start_time(), PrefectSteps(Progress())
+    state = None if night.is_overtaken(due) else steps.carry_out(partial(night.carry_out, steps, due))
+    return state if state and night.run_ids else Cancelled(name="Skipped", message="A later nightly stands for it.")
+
+
+@_deployed
+def on_demand(**given: Any) -> State[Any]:
+    """Measure now, with what you choose."""
+
+    def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
+        if values["torch"] in (forms.AS_CONFIGURED, config.torch):
+            steps.run(new_run(project, config, steps))
+        else:
+            config = config.model_copy(update={"track": "on-demand"})
+            steps.run(requests.run_in(project, config, values["torch"], steps.progress))
+
+    return _from_form("on-demand", given, work)
+
+
+@_deployed
+def compare(**given: Any) -> State[Any]:
+    """Measure two environments in alternating rounds, and say what is worse in the head."""
+
+    def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
+        base, head = (_environment(values[side]) for side in ("base", "head"))
+        plan = make_plan(config.model_copy(update={"track": "compare"}), project.folder)
+        requests.comparison(project.home, plan, base, head, project.folder, steps.progress).carry_out(steps)
+
+    return _from_form("compare", given, work)
+
+
+@_deployed
+def confirm(**given: Any) -> State[Any]:
+    """Measure a run's timing suspects again, beside the last good environment."""
+
+    def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
+        run_id = requests.run_to_confirm(project.home, None if values["run"] == "latest" else values["run"], config)
+        requests.confirm_and_show(project.home, run_id, config, None, steps)
+
+    return _from_form("confirm", given, work)
+
+
+@_deployed
+def bisect(**given: Any) -> State[Any]:
+    """Find the first version in which a model's status, count or time changed."""
+
+    def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
+        metric = None if values["metric"] == forms.FIRST_THAT_DIFFERS else values["metric"]
+        plan = make_plan(config.model_copy(update={"track": "bisect"}), project.folder)
+        names = [values["good"], values["bad"]]
+        requests.bisection(project.home, plan, names, metric, project.folder, steps.progress).carry_out(steps)
+
+    return _from_form("bisect", given, work)
+
+
+FLOWS: dict[str, Flow[..., Any]] = {
+    "nightly": nightly,
+    "on-demand": on_demand,
+    "compare": compare,
+    "confirm": confirm,
+    "bisect": bisect,
+}
+
+
+def _from_form(
+    name: str, given: dict[str, Any], work: Callable[[Project, Config, dict[str, Any], Steps], None]
+) -> State[Any]:
+    project, steps = child.take_up(), PrefectSteps(Progress())
+    values = forms.checked(forms.forms(load_config(project.config_file, {}), project.folder)[name], given)
+    flags = {key: values.get(key) for key in _FLAGS} | ({"models": [values["model"]]} if "model" in values else {})
+    config = as_on_earlier_nights(project.home, load_config(project.config_file, flags))
+    return steps.carry_out(partial(work, project, config, values, steps))
+
+
+def _environment(value: str) -> str:
+    return "." if value == forms.AS_CONFIGURED else value

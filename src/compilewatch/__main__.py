@@ -1,0 +1,3 @@
+from compilewatch.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""compilewatch serve"""
+
+from typing import Annotated
+
+import typer
+
+from compilewatch.cli.ending import stoppable
+from compilewatch.cli.project import ConfigOption, HomeOption, find_project
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Any but loopback needs a password.  [default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="[default: 4200]")] = None,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Run the nightly on its schedule, with Prefect's UI for starting and following runs."""
+    from compilewatch.flows.service.serve import serve
+    from compilewatch.planning.config_file import load_config
+    from compilewatch.report.progress import Progress
+
+    project = find_project(config, home)
+    settings = load_config(project.config_file, {})
+    service = settings.service.model_copy(
+        update={key: value for key, value in (("host", host), ("port", port)) if value}
+    )
+    with stoppable():
+        serve(project, settings.model_copy(update={"service": service}), Progress())

@@ -1,0 +1,23 @@
+"""compilewatch worker"""
+
+from typing import Annotated
+
+import typer
+
+from compilewatch.cli.ending import stoppable
+from compilewatch.cli.project import ConfigOption, HomeOption, find_project
+
+
+def worker(
+    gpu: Annotated[int | None, typer.Option(min=0, help="Only this GPU.  [default: a worker for each]")] = None,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Take shards of the nightly from the config's work pool, on the server at PREFECT_API_URL."""
+    from compilewatch.flows.shards.worker import work
+    from compilewatch.planning.config_file import load_config
+    from compilewatch.report.progress import Progress
+
+    project = find_project(config, home)
+    with stoppable():
+        work(project, load_config(project.config_file, {}), gpu, Progress())

@@ -1,0 +1,145 @@
+"""Start the service, workers and a webhook as a user would, and watch them from outside."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import psutil
+from measuring import COMMAND, Stored
+
+NEVER = "0 0 29 2 *"
+# Stays in its first compile for as long as a file `hold` lies beside it, and says so with `holding`.
+HOLDS = """
+    import os, pathlib, time
+    HERE = pathlib.Path(__file__).parent
+    def build():
+        def forward(x):
+            if torch.compiler.is_compiling():
+                wait()
+            return x + 1
+        return forward, (torch.ones(3),)
+    @torch.compiler.disable
+    def wait():
+        while (HERE / "hold").exists():
+            if os.access(HERE, os.W_OK):
+                (HERE / "holding").touch()
+            time.sleep(0.1)
+"""
+
+
+def until(condition, seconds=300):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.5)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+class Started:
+    """A command in the background."""
+
+    def __init__(self, folder, *arguments, **variables):
+        self._log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
+        environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+        with self._log.open("w") as log:
+            command = [COMMAND, *map(str, arguments)]
+            self.process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+
+    @property
+    def said(self):
+        return self._log.read_text()
+
+    def until(self, condition):
+        def or_ended():
+            has_ended = self.process.poll() is not None
+            assert (value := condition()) or not has_ended, self.said
+            return value
+
+        return until(or_ended)
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        print(self.said)
+
+
+class Service(Started):
+    def __init__(self, folder, port=None, password=None, **variables):
+        self.port, self.stored = port or free_port(), Stored(folder)
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.variables = {"PREFECT_API_AUTH_STRING": password} if password else {}
+        super().__init__(folder, "serve", "--port", self.port, **self.variables, **variables)
+        self.variables["PREFECT_API_URL"] = f"{self.url}/api"
+        auth = tuple(password.split(":")) if password else None
+        self.api = httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60, auth=auth)
+        self.until(lambda: "Serving at" in self.said)
+
+    def deployment(self, name):
+        return self.api.get(f"/deployments/name/compilewatch/{name}").raise_for_status().json()
+
+    def start(self, name, **request):
+        return self.api.post(f"/deployments/{self.deployment(name)['id']}/create_flow_run", json=request)
+
+    def flow_runs(self, name):
+        wanted = {"deployments": {"name": {"any_": [name]}}, "sort": "EXPECTED_START_TIME_ASC"}
+        return self.api.post("/flow_runs/filter", json=wanted).json()
+
+    def ended(self, flow_run_id):
+        def look():
+            flow_run = self.api.get(f"/flow_runs/{flow_run_id}").json()
+            return flow_run["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and flow_run
+
+        return self.until(look)
+
+
+@contextlib.contextmanager
+def webhook(refusals=0):
+    """Yields its address, and the list of what it has taken. It refuses the first `refusals`."""
+    taken, answers = [], iter([503] * refusals)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), next(answers, 200)
+            taken.extend([message] if status == 200 else [])
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/a-secret-path", taken
+        finally:
+            server.shutdown()
