@@ -11,6 +11,7 @@ from pathlib import Path
 from compilewatch.contract.home import Home
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.run import Run
+from compilewatch.flows.steps import Steps
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
 from compilewatch.report.progress import Progress
@@ -68,20 +69,30 @@ class Measurer:
         self._folders = folders
         self._runners = {}
 
-    def __call__(self, sources=None, *, beside=None, models=(), **settings):
+    def __call__(self, sources=None, *, beside=None, models=(), folder=None, **settings):
         """`sources` are model files by name, and `beside` further modules. `settings` are config keys."""
-        stored = Stored(self._folders.mktemp("project"))
+        stored = Stored(folder or self._folders.mktemp("project"))
         write_models(stored.folder, beside or {})
         specs = [spec.replace("FOLDER", str(stored.folder)) for spec in models]
         flags = {"device": "cpu", "models": [*write_models(stored.folder, sources or {}), *specs], **settings}
         plan, progress = make_plan(load_config(None, flags), stored.folder), Progress()
         runner = self._runners.setdefault(json.dumps(settings.get("torch")), _KeptOpen(plan, progress.say))
         run = Run(Ledger.new(stored.home, plan, "local"), runner, progress)
-        with run.under_way():
-            for stage in plan.stages:
-                run.through(stage)
+        Steps(progress).measure(run)
         return stored
 
     def close(self):
         for runner in self._runners.values():
             LocalRunner.close(runner)
+
+
+def commit(folder, sources):
+    """Write these models, and commit all that the folder holds. Returns the commit's hash."""
+    write_models(folder, sources)
+    git = ["git", "-C", str(folder), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    if not (folder / ".git").exists():
+        subprocess.run([*git, "init", "--quiet"], check=True)
+        (folder / ".gitignore").write_text(".compilewatch\n__pycache__\n*.log\n")
+    subprocess.run([*git, "add", "--all"], check=True)
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message", "Change"], check=True)
+    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()

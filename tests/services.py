@@ -72,8 +72,8 @@ class Started:
 
     def until(self, condition):
         def or_ended():
-            has_ended = self.process.poll() is not None
-            assert (value := condition()) or not has_ended, self.said
+            has_ended, value = self.process.poll() is not None, condition()
+            assert value or not has_ended, self.said
             return value
 
         return until(or_ended)

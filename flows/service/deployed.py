@@ -20,7 +20,10 @@ from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
 
 _FLAGS = ("suites", "models", "stages", "modes", "dtypes", "variants")
-_deployed = flow(validate_parameters=False, persist_result=False)  # forms.py validates
+# The signatures only name the parameters. forms.py says what they may be.
+_deployed = flow(validate_parameters=False, persist_result=False)
+One = str | None
+Many = list[str] | None
 
 
 @_deployed
@@ -32,7 +35,15 @@ def nightly() -> State[Any]:
 
 
 @_deployed
-def on_demand(**given: Any) -> State[Any]:
+def on_demand(
+    suites: Many = None,
+    models: Many = None,
+    stages: Many = None,
+    torch: One = None,
+    modes: Many = None,
+    dtypes: Many = None,
+    variants: Many = None,
+) -> State[Any]:
     """Measure now, with what you choose."""
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
@@ -42,11 +53,20 @@ def on_demand(**given: Any) -> State[Any]:
             config = config.model_copy(update={"track": "on-demand"})
             steps.run(requests.run_in(project, config, values["torch"], steps.progress))
 
-    return _from_form("on-demand", given, work)
+    return _from_form("on-demand", work)
 
 
 @_deployed
-def compare(**given: Any) -> State[Any]:
+def compare(
+    base: One = None,
+    head: One = None,
+    suites: Many = None,
+    models: Many = None,
+    stages: Many = None,
+    modes: Many = None,
+    dtypes: Many = None,
+    variants: Many = None,
+) -> State[Any]:
     """Measure two environments in alternating rounds, and say what is worse in the head."""
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
@@ -54,22 +74,30 @@ def compare(**given: Any) -> State[Any]:
         plan = make_plan(config.model_copy(update={"track": "compare"}), project.folder)
         requests.comparison(project.home, plan, base, head, project.folder, steps.progress).carry_out(steps)
 
-    return _from_form("compare", given, work)
+    return _from_form("compare", work)
 
 
 @_deployed
-def confirm(**given: Any) -> State[Any]:
+def confirm(run: One = None) -> State[Any]:
     """Measure a run's timing suspects again, beside the last good environment."""
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
         run_id = requests.run_to_confirm(project.home, None if values["run"] == "latest" else values["run"], config)
         requests.confirm_and_show(project.home, run_id, config, None, steps)
 
-    return _from_form("confirm", given, work)
+    return _from_form("confirm", work)
 
 
 @_deployed
-def bisect(**given: Any) -> State[Any]:
+def bisect(
+    model: One = None,
+    good: One = None,
+    bad: One = None,
+    metric: One = None,
+    modes: Many = None,
+    dtypes: Many = None,
+    variants: Many = None,
+) -> State[Any]:
     """Find the first version in which a model's status, count or time changed."""
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
@@ -78,7 +106,7 @@ def bisect(**given: Any) -> State[Any]:
         names = [values["good"], values["bad"]]
         requests.bisection(project.home, plan, names, metric, project.folder, steps.progress).carry_out(steps)
 
-    return _from_form("bisect", given, work)
+    return _from_form("bisect", work)
 
 
 FLOWS: dict[str, Flow[..., Any]] = {
@@ -90,11 +118,11 @@ FLOWS: dict[str, Flow[..., Any]] = {
 }
 
 
-def _from_form(
-    name: str, given: dict[str, Any], work: Callable[[Project, Config, dict[str, Any], Steps], None]
-) -> State[Any]:
+def _from_form(name: str, work: Callable[[Project, Config, dict[str, Any], Steps], None]) -> State[Any]:
     project, steps = child.take_up(), PrefectSteps(Progress())
-    values = forms.checked(forms.forms(load_config(project.config_file, {}), project.folder)[name], given)
+    values = forms.checked(
+        forms.forms(load_config(project.config_file, {}), project.folder)[name], flow_run.get_parameters()
+    )
     flags = {key: values.get(key) for key in _FLAGS} | ({"models": [values["model"]]} if "model" in values else {})
     config = as_on_earlier_nights(project.home, load_config(project.config_file, flags))
     return steps.carry_out(partial(work, project, config, values, steps))

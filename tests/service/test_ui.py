@@ -1,0 +1,137 @@
+"""Prefect's UI in a real browser, on `compilewatch serve`, with stages in containers."""
+
+import os
+import re
+import time
+
+import httpx
+import pytest
+from indexes import serving
+from measuring import compilewatch, write_models
+from playwright.sync_api import expect
+from services import HOLDS, NEVER, Service, alive
+
+pytestmark = [pytest.mark.slow, pytest.mark.docker]
+
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="module")
+def service(base, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    write_models(folder, {"good": "def build(): return (lambda x: x.sin() + 1), (torch.randn(99),)", "holds": HOLDS})
+    (folder / "compilewatch.toml").write_text(f"""
+        models = ["good.py", "holds.py"]
+        runner = "docker"
+        base_image = "{base}"
+        device = "cpu"
+        jobs = 1
+        nightly.cron = "{NEVER}"
+        service.environments = ["."]
+    """)
+    with Service(folder) as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser, request):
+    page = browser.new_page(viewport={"width": 1300, "height": 1300})
+    page.set_default_timeout(90_000)
+    yield page
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{request.node.name}.png")
+    page.close()
+
+
+def submit(service, page, choices):
+    """Returns the new flow run's id."""
+    before = {each["id"] for each in service.flow_runs("on-demand")}
+    page.goto(f"{service.url}/v2/deployments/deployment/{service.deployment('on-demand')['id']}/run")
+    for field, choice in choices.items():
+        page.get_by_role("button", name=f"Select {field}").click()
+        page.get_by_role("option", name=choice, exact=True).click()
+        page.keyboard.press("Escape")
+    page.get_by_role("button", name="Submit").click()
+    [flow_run] = service.until(lambda: {each["id"] for each in service.flow_runs("on-demand")} - before)
+    return flow_run
+
+
+def test_a_run_from_the_form_completes_with_its_report_and_rows(service, page):
+    flow_run = service.ended(submit(service, page, {"Models": "good.py", "Stages": "coverage", "Torch version": "."}))
+    assert flow_run["state_name"] == "Completed", service.said
+    run_id = flow_run["name"]
+    assert service.stored.rows(f"select track, runner from runs where run_id = '{run_id}'") == [
+        {"track": "on-demand", "runner": "docker"}
+    ]
+    assert service.stored.rows(f"select model, pct_ops from coverage where run_id = '{run_id}'") == [
+        {"model": "good", "pct_ops": 1}
+    ]
+
+    page.goto(f"{service.url}/v2/runs/flow-run/{flow_run['id']}")
+    expect(page.get_by_text(re.compile(r"1/1 +pass +good")).first).to_be_visible()
+    page.get_by_role("tab", name="Task Runs").click()
+    for stage in ("environment", "load", "coverage"):
+        expect(page.get_by_role("link", name=stage, exact=True)).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text("full-report")).to_be_visible()
+
+    wanted = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
+    artifacts = {each["key"]: each["data"] for each in service.api.post("/artifacts/filter", json=wanted).json()}
+    assert artifacts[None] == 100
+    assert artifacts["report"].startswith(f"# Run {run_id}")
+    address = f"{service.url}/compilewatch/reports/{run_id}"
+    assert address in artifacts["full-report"]
+    report = page.context.browser.new_page()
+    report.goto(address)
+    expect(report.get_by_text("Nothing to compare with yet").first).to_be_visible()
+    report.close()
+
+
+def test_cancelling_leaves_nothing_running_and_keeps_what_was_finished(service, page, client):
+    (service.stored.folder / "hold").touch()
+    idle = set(service.descendants())
+    flow_run = submit(service, page, {"Stages": "coverage"})
+    page.goto(f"{service.url}/v2/runs/flow-run/{flow_run}")
+    service.until(lambda: re.search(r"coverage\n +1/2 +pass +good", service.said))
+    run_id = service.api.get(f"/flow_runs/{flow_run}").json()["name"]
+    ours = {"label": f"compilewatch={run_id}"}
+    assert len(client.containers.list(filters=ours)) == 1
+    working = set(service.descendants()) - idle
+
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("alertdialog").get_by_role("button", name="Confirm").click()
+    asked = time.monotonic()
+    service.until(lambda: not client.containers.list(all=True, filters=ours) and not alive(working))
+    print(f"Nothing was left {time.monotonic() - asked:.1f} s after the click.")
+
+    assert service.ended(flow_run)["state_name"] == "Cancelled"
+    assert service.stored.rows(f"select state from runs where run_id = '{run_id}'") == [{"state": "interrupted"}]
+    assert service.stored.rows(f"select model from coverage where run_id = '{run_id}'") == [{"model": "good"}]
+
+
+def test_a_page_on_another_origin_cannot_start_a_run(service, page):
+    (elsewhere := service.stored.folder / "elsewhere").mkdir()
+    before = len(service.flow_runs("nightly"))
+    with serving(elsewhere) as url:
+        page.goto(url)
+        start = f"{service.url}/api/deployments/{service.deployment('nightly')['id']}/create_flow_run"
+        # Without a preflight, which is all that CORS would stop.
+        page.evaluate("url => fetch(url, {method: 'POST', mode: 'no-cors', body: new Blob(['{}'])})", start)
+    assert len(service.flow_runs("nightly")) == before
+    assert service.api.post("/flow_runs/filter", headers={"Origin": url}).status_code == 403
+    assert service.api.post("/flow_runs/filter", headers={"Host": "rebound.invalid"}).status_code == 403
+    assert httpx.get(f"{service.url}/compilewatch/reports/nothing", trust_env=False).status_code == 404
+
+
+def test_the_form_takes_only_what_the_config_allows(service):
+    parameters = {"models": ["os:getcwd"]}
+    assert service.start("on-demand", parameters=parameters).status_code == 409
+    unchecked = service.start("on-demand", parameters=parameters, enforce_parameter_schema=False).json()
+    flow_run = service.ended(unchecked["id"])
+    assert flow_run["state_name"] == "Failed"
+    assert "Models cannot be 'os:getcwd'" in flow_run["state"]["message"]
+
+
+def test_a_second_service_is_refused(service):
+    done = compilewatch("serve", cwd=service.stored.folder)
+    assert (done.returncode, "already running" in done.stderr) == (2, True)
