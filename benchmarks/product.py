@@ -36,9 +36,16 @@ class Project:
         if status := self.start(*arguments).wait():
             sys.exit(status)
 
+    def output(self, *arguments: str) -> str:
+        done = subprocess.run(
+            [COMMAND, *arguments], cwd=self.folder, env=self._variables, capture_output=True, text=True
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        return done.stdout
+
     def query(self, sql: str) -> list[dict]:
-        command = [COMMAND, "query", sql, "--format=json"]
-        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._variables))
+        return json.loads(self.output("query", sql, "--format=json"))
 
     def timeline(self, *arguments: str) -> dict[str, float]:
         """When each stage of a run ended, by `time.perf_counter`. `peak_mb` is then the host process's peak."""

@@ -17,7 +17,8 @@ from measuring import COMMAND, Stored
 NEVER = "0 0 29 2 *"
 # Stays in its first compile for as long as a file `hold` lies beside it, and says so with `holding`.
 HOLDS = """
-    import os, pathlib, time
+    import fcntl, os, pathlib, time
+    from compilewatch.stages.isolation import turns
     HERE = pathlib.Path(__file__).parent
     def build():
         def forward(x):
@@ -27,6 +28,8 @@ HOLDS = """
         return forward, (torch.ones(3),)
     @torch.compiler.disable
     def wait():
+        for locks in turns._held:  # or timed tests beside this one would wait for it
+            fcntl.flock(locks.room, fcntl.LOCK_UN)
         while (HERE / "hold").exists():
             if os.access(HERE, os.W_OK):
                 (HERE / "holding").touch()
@@ -93,16 +96,19 @@ class Started:
         print(self.said)
 
 
-class Service(Started):
-    def __init__(self, folder, port=None, password=None, **variables):
-        self.port, self.stored = port or free_port(), Stored(folder)
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.variables = {"PREFECT_API_AUTH_STRING": password} if password else {}
-        super().__init__(folder, "serve", "--port", self.port, **self.variables, **variables)
-        self.variables["PREFECT_API_URL"] = f"{self.url}/api"
-        auth = tuple(password.split(":")) if password else None
+class Api:
+    """A service, through its server."""
+
+    def __init__(self, port, password=None):
+        self.url, auth = f"http://127.0.0.1:{port}", tuple(password.split(":")) if password else None
         self.api = httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60, auth=auth)
-        self.until(lambda: "Serving at" in self.said)
+
+    def until(self, condition):
+        return until(condition)
+
+    def is_ready(self):
+        with contextlib.suppress(httpx.HTTPError):
+            return self.deployment("bisect")["enforce_parameter_schema"]
 
     def deployment(self, name):
         return self.api.get(f"/deployments/name/compilewatch/{name}").raise_for_status().json()
@@ -120,6 +126,16 @@ class Service(Started):
             return flow_run["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and flow_run
 
         return self.until(look)
+
+
+class Service(Started, Api):
+    def __init__(self, folder, password=None):
+        port, self.stored = free_port(), Stored(folder)
+        self.variables = {"PREFECT_API_AUTH_STRING": password} if password else {}
+        Started.__init__(self, folder, "serve", "--port", port, **self.variables)
+        Api.__init__(self, port, password)
+        self.variables["PREFECT_API_URL"] = f"{self.url}/api"
+        self.until(lambda: "Serving at" in self.said)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ class Progress:
     def __init__(self) -> None:
         self._done = self._total = 0
         self._copies: list[Callable[[str], object]] = []
-        self._prefix = ""
+        self._prefix = self._stage = ""
 
     def about(self, name: str) -> "Progress":
         """For one of several runs that report here."""
@@ -43,7 +43,7 @@ class Progress:
             self._copies.remove(tell)
 
     def stage(self, stage: str, total: int, pending: int) -> None:
-        self._done, self._total = total - pending, total
+        self._stage, self._done, self._total = stage, total - pending, total
         self.say(stage + (f" ({self._done} of {total} done before)" if self._done and stage != "environment" else ""))
 
     def result(self, result: Result, case: Case | None) -> None:
@@ -52,6 +52,8 @@ class Progress:
         if outcome.status in ("pass", "skipped") and self._done % every and self._done < self._total:
             return
         words = [f"  {self._done:>{len(str(self._total))}}/{self._total}", f"{outcome.status:<12}"]
+        if result.stage != self._stage:  # shards go through the stages each at its own pace
+            words.append(f"{result.stage:<11}")
         if case:
             words.append(case.label)
         if machine := outcome.environment:
