@@ -35,7 +35,7 @@ def check_output(home: Home, output: Path | None) -> None:
 
 def hand_over(
     home: Home,
-    run_id: str,
+    run_id: str | None,
     output_format: str = "text",
     output: Path | None = None,
     fail_on: Literal["regression", "open", "failure"] | None = None,
@@ -52,5 +52,5 @@ def hand_over(
             output.write_text(text, encoding="utf-8")
         except OSError as error:
             raise UsageError(f"Cannot write {output}: {error.strerror}.") from error
-    if fail_on and is_met(home, run_id, fail_on):
+    if fail_on and run_id and is_met(home, run_id, fail_on):
         raise typer.Exit(1)

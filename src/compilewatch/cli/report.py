@@ -22,10 +22,10 @@ def report(
 ) -> None:
     """Report on a run, new regressions first, or on a comparison or a bisection."""
     from compilewatch.store.database import reading
-    from compilewatch.store.runs import find_run
+    from compilewatch.store.runs import find_run, has_runs
 
     place = find_project(config, home).home
     check_output(place, output)
     with reading(place) as database:
-        run_id = find_run(database, run)
+        run_id = find_run(database, run) if run or fail_on or has_runs(database) else None
     hand_over(place, run_id, output_format, output, fail_on)

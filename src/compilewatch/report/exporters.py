@@ -54,13 +54,13 @@ def _changes(database: DuckDBPyConnection, run_id: str, tried: int) -> list[Bloc
 def _grid(cells: list[Row]) -> Table:
     words: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
-        words[cell["name"]][cell["exporter"]].append(_word(cell))
+        words[cell["name"]][cell["exporter"]].append(word(cell))
     columns = [exporter for exporter in EXPORTERS if any(exporter in row for row in words.values())]
     rows = [[name, *("/".join(dict.fromkeys(row[each])) or None for each in columns)] for name, row in words.items()]
     return Table(["case", *columns], rows)
 
 
-def _word(cell: Row) -> str:
+def word(cell: Row) -> str:
     if cell["success"]:
         return "ok"
     if cell["status"] in ("error", "mismatch"):

@@ -19,13 +19,14 @@ from compilewatch.report import (
 )
 from compilewatch.report.document import Section
 from compilewatch.report.experiments import Experiment, read_experiment
+from compilewatch.report.html.page import as_html, empty_page
 from compilewatch.report.json_report import as_json, experiment_as_json
 from compilewatch.report.junit import as_junit, experiment_as_junit
 from compilewatch.report.markdown import as_markdown
 from compilewatch.report.night import Night, read_night
 from compilewatch.report.text import as_text
 from compilewatch.store.database import again_if_rebuilt, reading
-from compilewatch.store.runs import experiment_of, find_run
+from compilewatch.store.runs import experiment_of, find_run, has_runs
 
 
 @again_if_rebuilt
@@ -34,12 +35,15 @@ def render_report(home: Home, run_id: str | None, output_format: str) -> str:
     formats: dict[str, Callable[[DuckDBPyConnection, Night], str]] = {
         "text": lambda database, night: as_text(_sections(database, night, home)),
         "markdown": lambda database, night: as_markdown(_sections(database, night, home)),
+        "html": lambda database, night: as_html(database, night, home),
         "json": as_json,
         "junit": as_junit,
     }
     if output_format not in formats:
         raise UsageError(f"There is no report format {output_format!r}. {suggest(output_format, formats)}")
     with reading(home) as database:
+        if output_format == "html" and run_id is None and not has_runs(database):
+            return empty_page()  # a static host should say so, not keep an old page
         run_id = find_run(database, run_id)
         if experiment := experiment_of(database, run_id):
             return _of_experiment(database, read_experiment(database, experiment), home, output_format)
@@ -54,6 +58,8 @@ def render_verdict(home: Home, run_id: str) -> str:
 
 
 def _of_experiment(database: DuckDBPyConnection, experiment: Experiment, home: Home, output_format: str) -> str:
+    if output_format == "html":
+        return as_html(database, read_night(database, experiment.about["head_run"] or experiment.about["run_id"]), home)
     if output_format == "json":
         return experiment_as_json(experiment)
     if output_format == "junit":

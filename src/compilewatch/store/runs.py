@@ -8,6 +8,10 @@ from compilewatch.contract.errors import UsageError
 _RUNS = "select run_id from raw.runs order by parent_run is null, started_at, run_id"
 
 
+def has_runs(database: DuckDBPyConnection) -> bool:
+    return bool(database.execute("select 1 from raw.runs limit 1").fetchall())
+
+
 def find_run(database: DuckDBPyConnection, wanted: str | None) -> str:
     """The id of the run named by `wanted`, or of the latest."""
     run_ids: list[str] = [run_id for (run_id,) in database.execute(_RUNS).fetchall()]

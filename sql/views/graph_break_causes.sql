@@ -1,0 +1,10 @@
+-- One row per run and reason for which a graph broke.
+create or replace view graph_break_causes as
+select
+    run_id,
+    reason,
+    count(distinct model) as models,
+    count(distinct concat(file, ':', line)) as places,
+    sum(count)::integer as breaks
+from graph_breaks
+group by run_id, reason;
