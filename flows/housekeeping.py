@@ -70,6 +70,7 @@ def prune(home: Home, settings: RetentionSettings, say: Say, *, dry_run: bool = 
             "code/*",
             "revisions/*",
             "resolved/*",
+            "blanks/*",
             "downloads/huggingface/*--*",
             "downloads/torch/hub/checkpoints/*",
         ):

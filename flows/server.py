@@ -4,11 +4,14 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import socket
+import sqlite3
 import ssl
 import subprocess
 import sys
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 
 import httpx
@@ -18,6 +21,7 @@ from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.secrets import redact
 from compilewatch.runners import owner
+from compilewatch.runners.cache import cache_folder
 
 REPORTS = "COMPILEWATCH_REPORTS_URL"
 _START_SECONDS = 300
@@ -79,11 +83,12 @@ def own_server(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A server that ends with this process, and to which it then reports. Its password is PREFECT_API_AUTH_STRING."""
     owner.claim()
+    database = home.prefect / "prefect.db"
     log, password = home.prefect / "server.log", os.environ.get("PREFECT_API_AUTH_STRING")
     settings = {
         **settings,
         **({"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}),
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home.prefect / 'prefect.db'}",
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
     host, port = listener.getsockname()[:2]
@@ -91,7 +96,7 @@ def own_server(
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}/api"
     with contextlib.ExitStack() as stack:
         # Two servers must not migrate one database at once.
-        with FileLock(home.prefect / "start.lock"), log.open("w") as output:
+        with FileLock(home.prefect / "start.lock"), log.open("w") as output, _from_a_blank(database):
             with listener:
                 server = subprocess.Popen(
                     [sys.executable, "-P", "-m", "compilewatch.flows.app", str(listener.fileno()), *arguments],
@@ -110,6 +115,22 @@ def own_server(
         direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), host]))
         os.environ |= {"PREFECT_API_URL": url, "no_proxy": direct}
         yield server
+
+
+@contextlib.contextmanager
+def _from_a_blank(database: Path) -> Iterator[None]:
+    """Around a server's start. Prefect takes longer to make an empty database than to start, so one is kept."""
+    blank, is_new = cache_folder("blanks") / f"prefect-{metadata.version('prefect')}.db", not database.exists()
+    draft = database.with_suffix(".draft")
+    with contextlib.suppress(OSError):
+        if is_new:
+            shutil.copyfile(blank, draft).replace(database)
+    yield
+    if is_new and not blank.exists():
+        draft = blank.with_suffix(f".{owner.TOKEN}")
+        with contextlib.suppress(OSError, sqlite3.Error), contextlib.closing(sqlite3.connect(database)) as made:
+            made.execute("vacuum into ?", [str(draft)])
+            draft.replace(blank)
 
 
 @contextlib.contextmanager

@@ -22,12 +22,10 @@ def home(tmp_path):
 
 @pytest.fixture(scope="session")
 def measure(tmp_path_factory):
-    """Takes models through real stages without Prefect, importing each torch once. See measuring.py."""
+    """Takes models through real stages without Prefect. See measuring.py."""
     from measuring import Measurer
 
-    measurer = Measurer(tmp_path_factory)
-    yield measurer
-    measurer.close()
+    return Measurer(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Run models through the stages, and read what was stored."""
 
-import json
 import os
 import subprocess
 import sys
@@ -9,13 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compilewatch.contract.home import Home
-from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.run import Run
 from compilewatch.flows.steps import Steps
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
 from compilewatch.report.progress import Progress
-from compilewatch.runners.local import LocalRunner
 from compilewatch.store.database import reading
 
 COMMAND = str(Path(sys.executable).with_name("compilewatch"))
@@ -53,37 +50,24 @@ class Stored:
         return {row["model"]: row for row in self.rows(f"from {view}")}
 
 
-class _KeptOpen(LocalRunner):
-    toolchain = None
-
-    def prepare(self):
-        self.toolchain = self.toolchain or super().prepare()
-        return self.toolchain
-
-    def close(self):
-        pass
-
-
 class Measurer:
     def __init__(self, folders):
         self._folders = folders
-        self._runners = {}
 
     def __call__(self, sources=None, *, beside=None, models=(), folder=None, **settings):
         """`sources` are model files by name, and `beside` further modules. `settings` are config keys."""
         stored = Stored(folder or self._folders.mktemp("project"))
         write_models(stored.folder, beside or {})
         specs = [spec.replace("FOLDER", str(stored.folder)) for spec in models]
-        flags = {"device": "cpu", "models": [*write_models(stored.folder, sources or {}), *specs], **settings}
+        flags = {
+            "runner": "local",
+            "device": "cpu",
+            "models": [*write_models(stored.folder, sources or {}), *specs],
+            **settings,
+        }
         plan, progress = make_plan(load_config(None, flags), stored.folder), Progress()
-        runner = self._runners.setdefault(json.dumps(settings.get("torch")), _KeptOpen(plan, progress.say))
-        run = Run(Ledger.new(stored.home, plan, "local"), runner, progress)
-        Steps(progress).measure(run)
+        Steps(progress).measure(Run.new(stored.home, plan, progress))
         return stored
-
-    def close(self):
-        for runner in self._runners.values():
-            LocalRunner.close(runner)
 
 
 def commit(folder, sources):

@@ -10,10 +10,11 @@ from typing import Any
 from prefect import State, flow
 
 from compilewatch.contract.config import Config
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result
+from compilewatch.flows.housekeeping import prune
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.pipeline import PrefectSteps
 from compilewatch.flows.run import Run
@@ -46,6 +47,8 @@ def _measure(project: Project, run_id: str, number: int, steps: Steps) -> None:
     if order is None:
         raise UsageError(f"workers.storage has no order for shard {key}. Is it the same storage as the nightly's?")
     with _beating(post, f"{key}/pulse", order.plan.config.workers.lost_after / _BEATS_BEFORE_LOST):
+        with contextlib.suppress(CompilewatchError, OSError):
+            prune(project.home, config.retention, steps.progress.say)
         ledger = _Posting(post, key, run_id, order, _here(order, project, config))
         run = Run(ledger, choose_runner(ledger.plan, order.runner, steps.progress.say), steps.progress)
         steps.measure(run, f"{run_id} shard {number}")

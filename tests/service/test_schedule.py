@@ -71,9 +71,9 @@ def test_a_planted_regression_reaches_the_webhook_once_and_a_killed_service_catc
         runs_before = len(stored.rows("from runs"))
         with Service(tmp_path) as service:
             states = [service.ended(each)["state_name"] for each in missed]
-            service.until(
-                lambda: all(each["state_type"] not in ("RUNNING", "PENDING") for each in service.flow_runs("nightly"))
-            )
+            for each in service.flow_runs("nightly"):  # the schedule's own may be the one that catches up
+                if datetime.fromisoformat(each["expected_start_time"]) < datetime.now(UTC):
+                    service.ended(each["id"])
             assert states.count("Missed") >= 4
             assert len(stored.rows("from runs")) == runs_before + 1
             assert stored.rows(f"select state from runs where run_id = '{killed['run_id']}'") == [

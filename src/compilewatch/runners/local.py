@@ -1,14 +1,8 @@
-"""Run stages in a subprocess. One parent serves all of a run's stages, so torch is imported once."""
+"""Run stages on this machine, in compilewatch's own interpreter, a given one, or one that uv makes."""
 
-import contextlib
-import json
 import os
-import select
 import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,10 +12,11 @@ from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact, secrets_in
-from compilewatch.runners import interpreter, requirements, variables
+from compilewatch.contract.secrets import secrets_in
+from compilewatch.runners import interpreter, requirements
 from compilewatch.runners.base import Say
-from compilewatch.runners.cache import cache_folder, cache_root, key, stage_code
+from compilewatch.runners.cache import cache_folder, cache_root, key
+from compilewatch.runners.parent import Parent
 from compilewatch.runners.usage import Holder
 
 _FINISHED = "requirements.txt"  # the last file of an environment to be written
@@ -43,7 +38,7 @@ class LocalRunner:
         if not shutil.which(os.environ.get("CXX", "g++")):
             raise InfrastructureError("torch.compile needs a C++ compiler. Install g++, or set CXX.")
         self._resolved: requirements.Resolved | None = None
-        self._parent: _Parent | None = None
+        self._parent: Parent | None = None
         self._held = Holder()
         self._is_kept = False
         if plan.reuse and (kept := Path(plan.reuse)).is_relative_to(cache_folder("environments")):
@@ -64,16 +59,17 @@ class LocalRunner:
         self._held.hold("environment" if is_ours else "given interpreter", str(self._python), toolchain)
         return cache_folder("toolchains", toolchain.name)
 
-    def start(self, job: Job, job_file: Path) -> "_Parent":
+    def start(self, job: Job, job_file: Path) -> Parent:
         if self._parent is None or not self._parent.is_alive():
-            self._parent = _Parent(self._python)
+            self._parent = Parent.of(self._python, job.toolchain)
         tokens = {name: value for name, value in secrets_in(os.environ).items() if not name.startswith("PREFECT_")}
         self._parent.request(job_file, tokens if job.stage == "load" else {})
         return self._parent
 
     def close(self) -> None:
         if self._parent:
-            self._parent.end()
+            self._parent.release()
+            self._parent = None
         self._held.close()
 
     def _is_installed(self) -> bool:
@@ -101,64 +97,6 @@ class LocalRunner:
                 requirements.run_uv(install, resolved.variables, pins)
                 finished.write_text(pins)
         return python
-
-
-class _Parent:
-    """The process from which cases are forked. It ends by itself when its standard input closes."""
-
-    def __init__(self, python: Path) -> None:
-        environment = {**variables.inherited(""), **variables.for_every_stage(stage_code())}
-        environment["PYTHONPATH"] += "".join(f":{each}" for each in filter(None, [os.environ.get("PYTHONPATH")]))
-        # Python then compiles only the modules that are used, and only once.
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [python, "-m", "compilewatch.stages", "-"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=environment,
-            bufsize=0,
-            start_new_session=True,
-        )
-        self._busy = False
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def request(self, job_file: Path, secrets: dict[str, str]) -> None:
-        assert self._process.stdin
-        self._busy = True
-        with contextlib.suppress(BrokenPipeError):  # `wait` reports it
-            self._process.stdin.write(json.dumps({"job": str(job_file), "secrets": secrets}).encode() + b"\n")
-
-    def wait(self, seconds: float) -> bool:
-        assert self._process.stdout
-        if select.select([self._process.stdout], [], [], seconds)[0] and self._process.stdout.readline():
-            self._busy = False
-        elif not self.is_alive():
-            self._log.seek(0)
-            said = redact(self._log.read()[-2000:].decode(errors="replace"), os.environ)
-            raise InfrastructureError(
-                f"The stage's process ended with status {self._process.returncode}.\n{said}".strip()
-            )
-        return not self._busy
-
-    def stop(self) -> None:
-        if self._busy:
-            self.end()
-
-    def end(self) -> None:
-        if self.is_alive():
-            self._process.terminate()  # it ends its cases first
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(5 if self._busy else 0)
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
-            if stream:
-                stream.close()
 
 
 def _given_python(path: Path) -> Path:

@@ -10,6 +10,7 @@ from compilewatch.runners.cache import cache_folder
 
 # These would send every case to one cache, or switch off the caches that a real user has.
 _OURS_TO_SET = ("TORCHINDUCTOR_CACHE_DIR", "TORCHINDUCTOR_FORCE_DISABLE_CACHES", "TRITON_CACHE_DIR")
+TUNING = ("TORCH", "TRITON_", "OMP_", "MKL_", "PYTORCH_", "ATEN_", "ONEDNN_", "MALLOC_")  # prefixes
 
 
 def for_every_stage(code: Path) -> dict[str, str]:

@@ -95,7 +95,7 @@ class DockerRunner:
 
     def _variables(self, job: Job, code: Path) -> dict[str, str]:
         return {
-            **variables.inherited("TORCH", "TRITON_", "OMP_", "MKL_", "PYTORCH_", "ATEN_", "ONEDNN_", "MALLOC_"),
+            **variables.inherited(*variables.TUNING),
             **(variables.for_downloading() if job.stage == "load" else {"HF_HUB_OFFLINE": "1"}),
             **variables.for_every_stage(code),
             "HOME": "/tmp",
