@@ -61,7 +61,7 @@ class LocalRunner:
 
     def start(self, job: Job, job_file: Path) -> Parent:
         if self._parent is None or not self._parent.is_alive():
-            self._parent = Parent.of(self._python, job.toolchain)
+            self._parent = Parent.of(self._python, job)
         tokens = {name: value for name, value in secrets_in(os.environ).items() if not name.startswith("PREFECT_")}
         self._parent.request(job_file, tokens if job.stage == "load" else {})
         return self._parent

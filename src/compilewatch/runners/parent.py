@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract.job import Job
 from compilewatch.contract.secrets import redact
 from compilewatch.runners import variables
 from compilewatch.runners.cache import key, stage_code
@@ -25,12 +26,19 @@ class Parent:
     """It ends by itself when its standard input closes."""
 
     @classmethod
-    def of(cls, python: Path, toolchain: Path) -> "Parent":
+    def of(cls, python: Path, job: Job) -> "Parent":
         environment = {**variables.inherited(""), **variables.for_every_stage(stage_code())}
         environment["PYTHONPATH"] += "".join(f":{each}" for each in filter(None, [os.environ.get("PYTHONPATH")]))
         # Python then compiles only the modules that are used, and only once.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        kind = key(python, toolchain, Path.cwd(), environment["PYTHONPATH"], variables.inherited(*variables.TUNING))
+        kind = key(
+            python,
+            job.toolchain,
+            job.device,
+            Path.cwd(),
+            environment["PYTHONPATH"],
+            variables.inherited(*variables.TUNING),
+        )
         with _spare_lock:
             for parent in _spare:
                 if parent._kind == kind and parent.is_alive():
