@@ -31,6 +31,7 @@ from compilewatch.contract.secrets import redact
 from compilewatch.flows.server import report_address
 from compilewatch.flows.steps import Steps
 from compilewatch.report.formats import render_report, render_verdict
+from compilewatch.report.markdown import escaped
 from compilewatch.report.progress import Progress
 from compilewatch.store.gates import is_met
 
@@ -125,9 +126,12 @@ class PrefectSteps(Steps):
             text = render_report(home, run_id, "markdown")
             if len(text) > _LONGEST_ARTIFACT:
                 text = text[:_LONGEST_ARTIFACT].rpartition("\n\n")[0] + "\n\nThe rest is in the full report."
-            create_markdown_artifact(text, key="report")
+            create_markdown_artifact(text, key="report", description=escaped(shown.verdicts[-1]))
             if home.report(run_id).exists():
-                create_link_artifact(report_address(home, run_id), "Open the full report", key="full-report")
+                address = report_address(home, run_id)
+                create_link_artifact(
+                    address, "Open the full report", "full-report", "With charts, history and every model"
+                )
 
 
 @contextlib.contextmanager

@@ -35,6 +35,7 @@ HOLDS = """
                 (HERE / "holding").touch()
             time.sleep(0.1)
 """
+HOLDS_WHEN_BUILT = HOLDS.replace("def build():", "def build():\n        wait()")
 
 
 def until(condition, seconds=300):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from journals import case, command, steady, write_run
 from measuring import Stored, compilewatch, write_models
-from services import HOLDS, Started, alive
+from services import HOLDS, HOLDS_WHEN_BUILT, Started, alive
 
 from compilewatch.contract.errors import Interruption
 from compilewatch.flows.run import Run
@@ -98,20 +98,20 @@ def engine_behind(path):
 def test_an_engine_that_goes_away_interrupts_the_run_and_its_container_is_removed_later(client, base, tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     stored = Stored(folder)
-    write_models(folder, {"good": GOOD, "holds": HOLDS})
+    write_models(folder, {"good": GOOD, "holds": HOLDS_WHEN_BUILT})
     (folder / "hold").touch()
-    config = f"models = ['good.py', 'holds.py']\njobs = 1\nbase_image = '{base}'\ndevice = 'cpu'\nstages = ['coverage']"
+    config = f"models = ['good.py', 'holds.py']\njobs = 1\nbase_image = '{base}'\ndevice = 'cpu'\nstages = ['load']"
     (folder / "compilewatch.toml").write_text(config)
     with contextlib.ExitStack() as engine:
         address = engine.enter_context(engine_behind(folder / "engine"))
         with Started(folder, "run", "--runner", "docker", DOCKER_HOST=address) as run:
-            run.until(lambda: "1/2  pass" in run.said.partition("coverage\n")[2])
+            run.until(lambda: "1/2  pass" in run.said.partition("load\n")[2])
             engine.close()
             assert run.process.wait(120) == 3
     assert "Traceback" not in run.said
     [row] = stored.rows("from runs")
     assert (row["state"], "Docker engine" in row["detail"]) == ("interrupted", True)
-    assert stored.rows("select model from coverage") == [{"model": "good"}]
+    assert stored.rows("select model from results where stage = 'load'") == [{"model": "good"}]
 
     assert compilewatch("report", cwd=folder).returncode == 0
     assert client.containers.list(all=True, filters={"label": f"compilewatch={row['run_id']}"}) == []

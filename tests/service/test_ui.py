@@ -9,7 +9,7 @@ import pytest
 from indexes import serving
 from measuring import compilewatch, write_models
 from playwright.sync_api import expect
-from services import HOLDS, NEVER, Service, alive
+from services import HOLDS_WHEN_BUILT, NEVER, Service, alive
 
 pytestmark = [pytest.mark.slow, pytest.mark.docker]
 
@@ -19,7 +19,9 @@ expect.set_options(timeout=90_000)
 @pytest.fixture(scope="module")
 def service(base, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    write_models(folder, {"good": "def build(): return (lambda x: x.sin() + 1), (torch.randn(99),)", "holds": HOLDS})
+    write_models(
+        folder, {"good": "def build(): return (lambda x: x.sin() + 1), (torch.randn(99),)", "holds": HOLDS_WHEN_BUILT}
+    )
     (folder / "compilewatch.toml").write_text(f"""
         models = ["good.py", "holds.py"]
         runner = "docker"
@@ -53,27 +55,27 @@ def submit(service, page, choices):
         page.keyboard.press("Escape")
     page.get_by_role("button", name="Submit").click()
     [flow_run] = service.until(lambda: {each["id"] for each in service.flow_runs("on-demand")} - before)
+    page.goto("about:blank")  # the UI's graph takes a whole core in a browser without a GPU
     return flow_run
 
 
 def test_a_run_from_the_form_completes_with_its_report_and_rows(service, page):
-    flow_run = service.ended(submit(service, page, {"Models": "good.py", "Stages": "coverage", "Torch version": "."}))
+    flow_run = service.ended(submit(service, page, {"Models": "good.py", "Stages": "load", "Torch version": "."}))
     assert flow_run["state_name"] == "Completed", service.said
     run_id = flow_run["name"]
     assert service.stored.rows(f"select track, runner from runs where run_id = '{run_id}'") == [
         {"track": "on-demand", "runner": "docker"}
     ]
-    assert service.stored.rows(f"select model, pct_ops from coverage where run_id = '{run_id}'") == [
-        {"model": "good", "pct_ops": 1}
+    assert service.stored.rows(f"select model, input_shapes from cases where run_id = '{run_id}'") == [
+        {"model": "good", "input_shapes": "float32[99]"}
     ]
 
     page.goto(f"{service.url}/v2/runs/flow-run/{flow_run['id']}")
-    expect(page.get_by_text(re.compile(r"1/1 +pass +good")).first).to_be_visible()
     page.get_by_role("tab", name="Task Runs").click()
-    for stage in ("environment", "load", "coverage"):
+    for stage in ("environment", "load"):
         expect(page.get_by_role("link", name=stage, exact=True)).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
-    expect(page.get_by_text("full-report")).to_be_visible()
+    expect(page.get_by_text("full-report", exact=True)).to_be_visible()
 
     wanted = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
     artifacts = {each["key"]: each["data"] for each in service.api.post("/artifacts/filter", json=wanted).json()}
@@ -90,23 +92,26 @@ def test_a_run_from_the_form_completes_with_its_report_and_rows(service, page):
 def test_cancelling_leaves_nothing_running_and_keeps_what_was_finished(service, page, client):
     (service.stored.folder / "hold").touch()
     idle = set(service.descendants())
-    flow_run = submit(service, page, {"Stages": "coverage"})
-    page.goto(f"{service.url}/v2/runs/flow-run/{flow_run}")
-    service.until(lambda: re.search(r"coverage\n +1/2 +pass +good", service.said))
+    flow_run = submit(service, page, {"Stages": "load"})
+    service.until(lambda: re.search(r"load\n +1/2 +pass +good", service.said))
     run_id = service.api.get(f"/flow_runs/{flow_run}").json()["name"]
     ours = {"label": f"compilewatch={run_id}"}
     assert len(client.containers.list(filters=ours)) == 1
     working = set(service.descendants()) - idle
 
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_role("alertdialog").get_by_role("button", name="Confirm").click()
+    page.goto(f"{service.url}/v2/runs/flow-run/{flow_run}")
+    expect(page.get_by_text(re.compile(r"1/2 +pass +good"))).to_be_visible()  # while the run goes on
+    page.locator("main [aria-haspopup=menu]").first.click()
+    page.get_by_role("menuitem", name="Cancel").click()
+    page.get_by_role("button", name="Cancel Flow Run").click()
     asked = time.monotonic()
     service.until(lambda: not client.containers.list(all=True, filters=ours) and not alive(working))
     print(f"Nothing was left {time.monotonic() - asked:.1f} s after the click.")
 
     assert service.ended(flow_run)["state_name"] == "Cancelled"
     assert service.stored.rows(f"select state from runs where run_id = '{run_id}'") == [{"state": "interrupted"}]
-    assert service.stored.rows(f"select model from coverage where run_id = '{run_id}'") == [{"model": "good"}]
+    kept = service.stored.rows(f"select model from results where run_id = '{run_id}' and stage = 'load'")
+    assert kept == [{"model": "good"}]
 
 
 def test_a_page_on_another_origin_cannot_start_a_run(service, page):

@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 def as_markdown(sections: Sequence[Section]) -> str:
     parts = []
     for number, section in enumerate(sections):
-        parts.append(f"{'##' if number else '#'} {_escaped(section.title)}\n")
+        parts.append(f"{'##' if number else '#'} {escaped(section.title)}\n")
         parts.extend(_block(block) for block in section.blocks)
     return "\n".join(parts)
 
@@ -26,27 +26,27 @@ def _block(block: Block) -> str:
             return _facts(block)
         case Code():
             return _fenced(block.text.splitlines(), block.language)
-    return _escaped(block) + "\n"
+    return escaped(block) + "\n"
 
 
 def _table(table: Table) -> str:
     numeric = [any(isinstance(row[index], int | float) for row in table.rows) for index in range(len(table.columns))]
     lines = [
-        [_escaped(name) for name in table.columns],
+        [escaped(name) for name in table.columns],
         ["--:" if right else "---" for right in numeric],
-        *([_escaped(cell(value)) if value is not None else "-" for value in row] for row in table.rows),
+        *([escaped(cell(value)) if value is not None else "-" for value in row] for row in table.rows),
     ]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def _facts(facts: Facts) -> str:
     items = [
-        f"- {_escaped(label)}: {'<br>'.join(map(_escaped, value.splitlines()))}\n"
+        f"- {escaped(label)}: {'<br>'.join(map(escaped, value.splitlines()))}\n"
         for label, value in facts.values.items()
         if value
     ]
     parts = [
-        facts.title and f"### {_escaped(facts.title)}\n",
+        facts.title and f"### {escaped(facts.title)}\n",
         "".join(items),
         facts.command and _fenced([facts.command], "sh"),
     ]
@@ -59,5 +59,5 @@ def _fenced(lines: list[str], language: str) -> str:
     return f"{fence}{language}\n{text}\n{fence}\n"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text).strip())

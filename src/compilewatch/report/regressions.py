@@ -52,6 +52,7 @@ def finding_facts(finding: Finding) -> Facts:
         "differs": differences(lead),
         "confirmed": "\n".join(_confirmed(each) for each in finding.episodes if each["rule"] == "confirmed"),
         "bisected": _bisected(lead),
+        "to bisect": f"compilewatch bisect --regression {lead['finding']}" if _can_be_bisected(finding) else None,
         "accepted": "\n".join(dict.fromkeys(each["note"] for each in finding.episodes if each["note"])),
         "id": lead["finding"],
     }
@@ -62,6 +63,12 @@ def _confirmed(episode: Row) -> str:
     change, low, high = (episode[f"confirmed_{part}"] for part in ("change", "low", "high"))
     measured = interval({"change": change, "change_low": low, "change_high": high})
     return f"{episode['metric']} {measured}, measured again beside the last good environment"
+
+
+def _can_be_bisected(finding: Finding) -> bool:
+    lead, is_ours = finding.lead, (finding.command or "").startswith("compilewatch run")
+    has_metric = any(each["metric"] not in ("error", "environment_status") for each in finding.episodes)
+    return is_ours and has_metric and lead["bisection"] is None and lead["good_torch"] != lead["bad_torch"]
 
 
 def _bisected(episode: Row) -> str | None:
