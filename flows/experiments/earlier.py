@@ -103,12 +103,21 @@ def has_evidence(home: Home, step: BisectStep, case_id: str) -> bool:
 
 
 def code_diff(home: Home, run_ids: list[str | None], labels: list[str], case_id: str) -> str | None:
-    """None unless both runs kept their code."""
+    """None if neither run generated any code, or if one's is not kept."""
     publish(home)
-    sql = "select code from compilations where run_id = $run and case_id = $case and code is not null"
+    sql = "select code, fingerprint from compilations where run_id = $run and case_id = $case and cache = 'cold'"
     with reading(home) as database:
-        files = [home.path / row["code"] for each in run_ids for row in select(database, sql, str(each), case=case_id)]
-    if len(files) < 2 or not all(file.exists() for file in files):
+        rows = [row for each in run_ids for row in select(database, sql, str(each), case=case_id)]
+    generated = [row for row in rows if row["fingerprint"]]
+    if (
+        len(rows) < 2
+        or not generated
+        or not all(row["code"] and (home.path / row["code"]).exists() for row in generated)
+    ):
         return None
-    good, bad = ([line.rstrip() for line in essence(file.read_text()).splitlines() if line.strip()] for file in files)
+    texts = [
+        essence((home.path / row["code"]).read_text()) if row["fingerprint"] else "(no code was generated)"
+        for row in rows
+    ]
+    good, bad = ([line.rstrip() for line in text.splitlines() if line.strip()] for text in texts)
     return "\n".join(difflib.unified_diff(good, bad, labels[0], labels[1], lineterm=""))[:_LONGEST_DIFF]

@@ -13,14 +13,14 @@ def sections(experiment: Experiment, home: Home) -> list[Section]:
     about, answer = experiment.about, experiment.bisection
     found = answer if answer and answer["first_bad"] else None
     steps = [
-        [row["version"], row["verdict"], row["detail"], "an earlier run" if row["reused"] else None]
+        [row["version"], row["verdict"], (row["detail"] or "") + (" (from an earlier run)" if row["reused"] else "")]
         for row in experiment.steps
     ]
     blocks: dict[str, list[Block]] = {
         f"Bisection from {about['base']} to {about['head']}": (
             _answer(found, experiment, home) if found else [experiment.verdict]
         ),
-        "Steps": [Table(["version", "verdict", "seen", "from"], steps)] if steps else [],
+        "Steps": [Table(["version", "verdict", "seen"], steps)] if steps else [],
         "Generated code": _diff(found["code_diff"]) if found else [],
         "Environments": [environments(experiment)],
     }

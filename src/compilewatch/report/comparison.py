@@ -51,7 +51,7 @@ def by_case(experiment: Experiment, verdict: str, home: Home) -> list[Facts]:
 
 def change_words(row: Row) -> str:
     if row["head_status"]:
-        return f"{metric_name(row)} {row['base_status']} -> {row['head_status']}"
+        return f"{metric_name(row)} {' -> '.join(dict.fromkeys([row['base_status'], row['head_status']]))}"
     if row["rounds"]:
         return f"{row['metric']} {cell(row['base'])} -> {cell(row['head'])}, {interval(row)}"
     return f"{row['metric']} {movement({**row, 'baseline': row['base'], 'value': row['head']})}"
