@@ -1,6 +1,7 @@
 """What earlier runs can spare a bisection: results, environments and generated code."""
 
 import difflib
+import re
 
 from compilewatch.contract.experiments import BisectStep
 from compilewatch.contract.generated import essence
@@ -15,6 +16,8 @@ from compilewatch.store.database import reading
 from compilewatch.store.publish import publish
 
 _LONGEST_DIFF = 200_000
+# Blank lines, and the imports and aliases with which every graph's code begins.
+_PREAMBLE = re.compile(r"\s*|(from \S+ )?import .*|\w+ = torch\.[\w.]+")
 
 # Runs of this case in which all but torch's version, or all but the commit, is as in the run `$run`.
 _ALIKE = """
@@ -119,5 +122,5 @@ def code_diff(home: Home, run_ids: list[str | None], labels: list[str], case_id:
         essence((home.path / row["code"]).read_text()) if row["fingerprint"] else "(no code was generated)"
         for row in rows
     ]
-    good, bad = ([line.rstrip() for line in text.splitlines() if line.strip()] for text in texts)
+    good, bad = ([line.rstrip() for line in text.splitlines() if not _PREAMBLE.fullmatch(line)] for text in texts)
     return "\n".join(difflib.unified_diff(good, bad, labels[0], labels[1], lineterm=""))[:_LONGEST_DIFF]

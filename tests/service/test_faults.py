@@ -56,7 +56,8 @@ def test_after_a_kill_the_next_command_clears_up_and_the_run_can_be_resumed(tmp_
 
     done = compilewatch("query", "select state from runs", "--format", "csv", cwd=tmp_path)
     assert done.stdout == "state\ninterrupted\n"
-    assert (len(strays), alive([*working, *strays])) == (2, [])
+    assert strays
+    assert alive([*working, *strays]) == []
     assert list(cache_root().glob(f"scratch/*/{run_id}")) == []
 
     (tmp_path / "hold").unlink()

@@ -1,7 +1,7 @@
 """The sections of a bisection's report."""
 
 from compilewatch.contract.home import Home
-from compilewatch.report.comparison import change_words, environments
+from compilewatch.report.comparison import change_words, environments, new_breaks
 from compilewatch.report.document import Block, Code, Facts, Section, Table
 from compilewatch.report.experiments import Experiment
 from compilewatch.report.reading import Row, label
@@ -37,6 +37,8 @@ def _answer(answer: Row, experiment: Experiment, home: Home) -> list[Block]:
     good, bad = (answer[f"{side}_{'revision' if is_own_code else 'git'}"] for side in ("good", "bad"))
     values = {
         "change": f"{label(answer)}: {change_words(ends[0]) if ends else answer['metric']}",
+        "detail": ends and ends[0]["detail"],
+        "new break": answer["metric"] == "graph_breaks" and new_breaks(experiment, answer["case_id"]),
         "untested": answer["untested"] and f"{', '.join(answer['untested'])}. Any of them may be the first bad one.",
         "why": answer["detail"],
         "git": good and bad and f"{good}..{bad}",

@@ -37,16 +37,20 @@ def by_case(experiment: Experiment, verdict: str, home: Home) -> list[Facts]:
         grouped.setdefault(row["case_id"], []).append(row)
     facts = []
     for case_id, (lead, *others) in grouped.items():
-        breaks = [each for each in experiment.new_graph_breaks if each["case_id"] == case_id and verdict == "worse"]
         values = {
             "also": "\n".join(map(change_words, others)),
             "detail": lead["detail"],
-            "new break": "\n".join(f"{each['file']}:{each['line']}: {each['reason']}" for each in breaks),
+            "new break": verdict == "worse" and new_breaks(experiment, case_id),
             "blame": lead["blame"],
             "repro": lead["repro"] and verdict == "worse" and str(home.path / lead["repro"]),
         }
         facts.append(Facts(f"{label(lead)}: {change_words(lead)}", {k: v for k, v in values.items() if v}))
     return facts
+
+
+def new_breaks(experiment: Experiment, case_id: str) -> str:
+    sites = [each for each in experiment.new_graph_breaks if each["case_id"] == case_id]
+    return "\n".join(f"{each['file']}:{each['line']}: {each['reason']}" for each in sites)
 
 
 def change_words(row: Row) -> str:

@@ -10,6 +10,7 @@ import duckdb
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.store import schema
+from compilewatch.store.damage import is_damage, is_unreadable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,20 +30,18 @@ def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
         if not schema.is_current(database):
             database.close()
             database = _republished(home)
-    except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
+    except duckdb.Error as error:
+        if not is_unreadable(error):
+            raise
         database = _republished(home)
     try:
         with database:
             yield database
-    except duckdb.IOException as error:
+    except duckdb.Error as error:
         if not is_damage(error):
             raise
         _republished(home, afresh=True).close()
         raise RebuiltError(f"{home.database} was damaged, and has been rebuilt from the journal. Try again.") from error
-
-
-def is_damage(error: duckdb.Error) -> bool:
-    return isinstance(error, duckdb.IOException) and "Corrupt database file" in str(error)
 
 
 def again_if_rebuilt(read: Callable[P, T]) -> Callable[P, T]:

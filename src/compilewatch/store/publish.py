@@ -15,6 +15,7 @@ from filelock import FileLock
 from compilewatch.contract.errors import Interruption
 from compilewatch.contract.home import Home
 from compilewatch.store import journal, schema, updates
+from compilewatch.store.damage import is_unreadable
 from compilewatch.store.rows import rows
 
 # Files written this way open in every client from DuckDB 1.4 on.
@@ -36,7 +37,9 @@ def publish(home: Home, *, afresh: bool = False) -> None:
                 if home.database.exists() and not afresh:
                     shutil.copyfile(home.database, draft)
                 _update(draft, home)
-            except (schema.OutdatedError, duckdb.IOException, duckdb.SerializationException, duckdb.InternalException):
+            except (schema.OutdatedError, duckdb.Error) as error:
+                if not (isinstance(error, schema.OutdatedError) or is_unreadable(error)):
+                    raise
                 for leftover in Path(folder).glob(f"{draft.name}*"):
                     if leftover.is_file():
                         leftover.unlink()

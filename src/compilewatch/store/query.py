@@ -6,7 +6,8 @@ import duckdb
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
-from compilewatch.store.database import again_if_rebuilt, is_damage, reading
+from compilewatch.store.damage import is_damage
+from compilewatch.store.database import again_if_rebuilt, reading
 
 _READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
