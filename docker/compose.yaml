@@ -35,4 +35,5 @@ services:
         target: ${CACHE}
       - /var/run/docker.sock:/var/run/docker.sock
     # On a host with GPUs, add this, so that the service sees them:
-    # deploy: { resources: { reservations: { devices: [{ driver: nvidia, count: all, capabilities: [gpu, utility] }] } } }
+    # deploy:
+    #   resources: { reservations: { devices: [{ driver: nvidia, count: all, capabilities: [gpu, utility] }] } }

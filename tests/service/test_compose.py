@@ -18,7 +18,11 @@ from compilewatch.report.progress import Progress
 from compilewatch.runners import index
 from compilewatch.runners.choice import choose_runner
 
-pytestmark = [pytest.mark.slow, pytest.mark.docker]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.docker,
+    pytest.mark.skipif("TEST_COMPOSE" not in os.environ, reason="builds the service's image, which takes minutes"),
+]
 
 ROOT = Path(__file__).parents[2]
 
