@@ -97,12 +97,24 @@ class Started:
         print(self.said)
 
 
+class _Patient(httpx.HTTPTransport):
+    """The server answers 503 while its SQLite file is busy, and Prefect's own client then asks again too."""
+
+    def handle_request(self, request):
+        while (response := super().handle_request(request)).status_code == 503:
+            response.close()
+            time.sleep(0.2)
+        return response
+
+
 class Api:
     """A service, through its server."""
 
     def __init__(self, port, password=None):
         self.url, auth = f"http://127.0.0.1:{port}", tuple(password.split(":")) if password else None
-        self.api = httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60, auth=auth)
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api", trust_env=False, timeout=60, auth=auth, transport=_Patient()
+        )
 
     def until(self, condition):
         return until(condition)
