@@ -1,6 +1,7 @@
 """A nightly on two workers, each with a home and a copy of the project of its own."""
 
 import contextlib
+import os
 import re
 import signal
 
@@ -83,3 +84,16 @@ def test_the_password_guards_the_api_and_the_reports(pool):
     assert service.api.get(f"{service.url}/compilewatch/reports/any").status_code == 404
     done = compilewatch("worker", cwd=folders[1], PREFECT_API_URL=f"{service.url}/api")
     assert (done.returncode, "PREFECT_API_AUTH_STRING" in done.stderr) == (2, True), done.stderr
+
+
+def test_a_host_with_two_gpus_has_a_worker_for_each(pool, tmp_path):
+    """Only as far as joining the pool, with a script that lists GPUs in place of a driver."""
+    service = pool[0]
+    (program := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Big GPU'; echo 'Small GPU'")
+    program.chmod(0o755)
+    (tmp_path / "compilewatch.toml").write_text("runner = 'local'\nworkers = { pool = 'gpus', storage = 'shared' }")
+    with Started(tmp_path, "worker", PATH=f"{tmp_path}:{os.environ['PATH']}", **service.variables) as host:
+        host.until(lambda: host.said.count("Working in the pool") == 2)
+        workers = host.descendants()
+        assert re.search(r"GPU 0 \(cuda-big-gpu-", host.said) and re.search(r"GPU 1 \(cuda-small-gpu-", host.said)
+    assert alive(workers) == []

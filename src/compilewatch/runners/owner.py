@@ -32,10 +32,16 @@ def may_leave_containers() -> None:
 
 def sweep() -> None:
     """Clear away after the processes that have gone. With nothing to do it is quick, so every command can afford it."""
-    for folder in (cache_root() / "scratch").glob("[!.]*"):
-        with contextlib.suppress(OSError), (folder / "alive").open("a") as alive:
-            fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            _clear(folder)
+    cleared: set[Path] = set()
+    while True:  # a dead service's flows end with it, and leave things of their own
+        before = len(cleared)
+        for folder in set((cache_root() / "scratch").glob("[!.]*")) - cleared:
+            with contextlib.suppress(OSError), (folder / "alive").open("a") as alive:
+                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                cleared.add(folder)
+                _clear(folder)
+        if len(cleared) == before:
+            return
 
 
 @functools.cache
