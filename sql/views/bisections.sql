@@ -34,11 +34,13 @@ select
         when answer.metric = 'accuracy_status' then coalesce(checked.blame, checked_before.blame)
         when answer.metric like 'eager%' or answer.metric = 'load_status' then 'eager'
         when metrics.stage = 'coverage' then 'dynamo'
-        when answer.metric like '%compile_s' then list_max([
-            (code.dynamo_s - code_before.dynamo_s, 'dynamo'),
-            (code.aot_autograd_s - code_before.aot_autograd_s, 'aot_autograd'),
-            (code.inductor_s + code.native_s - code_before.inductor_s - code_before.native_s, 'inductor')
-        ])[2]
+        when answer.metric like '%compile_s'
+            then
+                list_max([
+                    (code.dynamo_s - code_before.dynamo_s, 'dynamo'),
+                    (code.aot_autograd_s - code_before.aot_autograd_s, 'aot_autograd'),
+                    (code.inductor_s + code.native_s - code_before.inductor_s - code_before.native_s, 'inductor')
+                ])[2]
         when metrics.kind = 'exact' then null
         when captured.graph_breaks > captured_before.graph_breaks then 'dynamo'
         when code.fingerprint != code_before.fingerprint then 'inductor'

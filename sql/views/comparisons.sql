@@ -1,5 +1,5 @@
 -- One row per pair of runs that were measured against each other, case and metric. `run_id` is the head's.
--- `verdict` is worse, better or no change shown. Only noisy metrics have an interval, and all of a pair's hold together.
+-- `verdict` is worse, better or no change shown. Noisy metrics have intervals, and all of a pair's hold together.
 create or replace view comparisons as
 with exact as (
     select

@@ -7,7 +7,10 @@ with places as (
         parse_filename(file) as file_name,
         sum(count) over (partition by run_id, case_id, reason, file_name) as alike
     from graph_breaks
-    where run_id in (select runs.run_id from raw.runs where runs.kind is not null)
+    where run_id in (
+        select runs.run_id from raw.runs
+        where runs.kind is not null
+    )
 )
 
 select

@@ -9,10 +9,12 @@ select
     detail
 from raw.results
 where blocked_by is null and stage != 'environment'
-union all by name
+union all
 select
     run_id,
     case_id,
     unnest(['graph_breaks', 'recompiles', 'pct_ops']) as metric,
-    unnest([occurrences(breaks), occurrences(recompiles), captured_ops / nullif(total_ops, 0)]) as value
+    unnest([occurrences(breaks), occurrences(recompiles), captured_ops / nullif(total_ops, 0)]) as value,
+    null as status,
+    null as detail
 from raw.coverage;

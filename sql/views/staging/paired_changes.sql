@@ -29,22 +29,30 @@ first_compiles as (
         and (head.run_id, head.case_id) in (select (repeated.run_id, repeated.case_id) from repeated)
 ),
 
+pairs as (
+    from repeated
+    union all
+    from first_compiles
+    anti join repeated using (run_id, case_id, metric)
+),
+
+scaled as (
+    select
+        pairs.*,
+        badness(pairs.base_value, metrics.kind, metrics.worse, metrics.min_amount) as base_x,
+        badness(pairs.head_value, metrics.kind, metrics.worse, metrics.min_amount) as head_x
+    from pairs
+    inner join metrics using (metric)
+),
+
 shifts as (
     select
         run_id,
         case_id,
         metric,
-        median(badness(base_value, kind, worse, min_amount)) as base_level,
-        list_sort(
-            list(badness(head_value, kind, worse, min_amount) - badness(base_value, kind, worse, min_amount))
-        ) as each_round
-    from (
-        from repeated
-        union all
-        from first_compiles
-        anti join repeated using (run_id, case_id, metric)
-    )
-    inner join metrics using (metric)
+        median(base_x) as base_level,
+        list_sort(list(head_x - base_x)) as each_round
+    from scaled
     group by all
 ),
 
@@ -71,7 +79,7 @@ moderated as (
         case when metrics.kind = 'memory' then 8 when metric like '%compile_s' then 4 else 2 end as weight,
         greatest(
             case when metrics.kind = 'memory' then 0.005 when metric like '%compile_s' then 0.07 else 0.02 end ** 2,
-            median(squares / nullif(kept - 1, 0)) over (partition by run_id, metric)
+            median(trimmed.squares / nullif(trimmed.kept - 1, 0)) over (partition by trimmed.run_id, trimmed.metric)
         ) as usual_variance,
         count(*) over (partition by run_id) as tests
     from trimmed
