@@ -34,7 +34,9 @@ left join raw.performance as seen using (run_id, stage, case_id)
 left join staging.timings as timing using (run_id, stage, case_id)
 left join staging.imported as given using (run_id, case_id)
 left join raw.compilation as cold
-    on result.run_id = cold.run_id and result.case_id = cold.case_id and cold.cache = 'cold'
+    on
+        result.run_id = cold.run_id and result.case_id = cold.case_id and cold.cache = 'cold'
+        and result.blocked_by is null
 left join raw.compilation as warm
     on result.run_id = warm.run_id and result.case_id = warm.case_id and warm.cache = 'warm'
 where result.stage = 'performance';

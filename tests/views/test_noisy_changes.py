@@ -178,3 +178,10 @@ def test_a_young_series_is_judged_by_its_own_interval(home):
         write_run(home, night, rows)
     assert select(home, "select model, metric from regressions") == [("tight", "speedup")]
     assert read(home, "select distinct model from suspects order by all") == [("busy machine",), ("tight",)]
+
+
+def test_a_quick_compile_of_wrong_code_is_no_improvement(home):
+    for night, (status, seconds) in enumerate([("pass", 20), ("pass", 20), ("mismatch", 1)]):
+        write_run(home, night, [("accuracy", case("a"), checked(status, seconds=seconds))])
+    assert select(home, "select metric from improvements") == []
+    assert select(home, "select value from history where metric = 'cold_compile_s'") == [(20,), (20,)]

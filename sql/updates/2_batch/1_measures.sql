@@ -81,14 +81,15 @@ times as (
     semi join batch using (run_id)
 ),
 
+-- How quickly wrong code was made is no news.
 compile_times as (
     select
         run_id,
         case_id,
         cache || '_compile_s' as metric,
         seconds as value
-    from raw.compilation
-    semi join batch using (run_id)
+    from (from raw.compilation semi join batch using (run_id))
+    semi join (from outcomes where status in ('pass', 'inconclusive')) using (run_id, stage, case_id)
     where stage in ('accuracy', 'performance')
 ),
 

@@ -37,7 +37,8 @@ def share(change: float) -> str:
 
 
 def interval(row: Row) -> str:
-    return f"{share(row['change'])} ({share(row['change_low'])} to {share(row['change_high'])})"
+    numbers = row["change"], row["change_low"], row["change_high"]
+    return "{} ({} to {})".format(*(f"{each + 1:.3g}x" if row["change"] >= 1 else f"{each:+.1%}" for each in numbers))
 
 
 def headline(row: Row) -> str:
@@ -59,6 +60,9 @@ def differences(row: Row) -> str | None:
     }
     changed = [name for name, flag in flags.items() if flag and name != "packages"]
     if packages:
+        if any(each.startswith("torch ") for each in packages):
+            changed = [name for name in changed if name != "torch"]
+        packages = sorted(packages, key=lambda each: not each.startswith("torch "))
         more = len(packages) - _MOST_PACKAGES
         changed += [*packages[:_MOST_PACKAGES], *([counted(more, "more package")] if more > 0 else [])]
     same = [name for name, flag in flags.items() if flag is False]
