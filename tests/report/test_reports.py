@@ -45,6 +45,7 @@ slow training: graph_breaks 0 -> 1
   last good  night-0000, torch 2.13.0
   first bad  night-0001, torch 2.14.0
   differs    torch, generated code (the same: model source, packages)
+  to bisect  compilewatch bisect --regression {finding}
   id         {finding}
   run        compilewatch run --model slow.py --mode training --stage coverage --stage performance \
 --torch 2.14.0 --device cpu --runner local --track repro
