@@ -4,6 +4,7 @@ python benchmarks/kill_runs.py [KILLS] [SEED]
 """
 
 import contextlib
+import itertools
 import random
 import re
 import subprocess
@@ -14,7 +15,8 @@ import psutil
 from product import Project
 
 MODEL = "import torch\ndef build():\n    return (lambda x: x.sin() + {}), (torch.randn(1000),)"
-LATEST_KILL_SECONDS = 30
+# A kill comes after a random number of lines of progress and a random wait, so it reaches every stage on any machine.
+MOST_LINES, LONGEST_WAIT = 10, 2
 
 kills, chance = int(sys.argv[1]) if sys.argv[1:] else 20, random.Random(sys.argv[2] if sys.argv[2:] else 0)
 project = Project()
@@ -29,10 +31,11 @@ def runs() -> list[dict]:
     return project.query("from runs order by started_at") if (project.folder / "home" / "journal").exists() else []
 
 
-def attempt(seconds: float | None) -> None:
+def attempt(lines: int, seconds: float | None) -> None:
     unfinished = [row["run_id"] for row in runs() if row["state"] != "completed"]
     run = project.start(*([f"--resume={unfinished[0]}"] if unfinished else flags), stderr=subprocess.PIPE)
     started: list[psutil.Process] = []
+    said = list(itertools.islice(run.stderr, lines))
     try:
         run.wait(seconds)
     except subprocess.TimeoutExpired:
@@ -42,7 +45,7 @@ def attempt(seconds: float | None) -> None:
             with contextlib.suppress(psutil.Error):
                 process.kill()
     was_killed, now, stage = run.wait() == -9, runs(), "start"
-    for line in run.stderr:
+    for line in [*said, *run.stderr]:
         if not line.startswith(" "):
             stage = line.split()[0]
         elif found := re.match(r" +\d+/\d+ +\w+ +(m\d+)", line):
@@ -70,9 +73,9 @@ def check(now: list[dict], started: list[psutil.Process]) -> None:
 
 
 while moments.total() < kills:
-    attempt(chance.uniform(0, LATEST_KILL_SECONDS))
+    attempt(chance.randint(1, MOST_LINES), chance.uniform(0, LONGEST_WAIT))
 if any(row["state"] != "completed" for row in runs()):
-    attempt(None)
+    attempt(0, None)
 faults.extend(map(str, project.query("from raw.planned anti join raw.results using (run_id, stage, case_id)")))
 print(f"{kills} kills ({', '.join(f'{count} in {stage}' for stage, count in moments.items())})")
 print(f"{len(runs())} runs with {len(stored)} results, and {len(faults)} faults", *faults, sep="\n")
