@@ -53,8 +53,9 @@ def test_the_first_screen_says_what_is_wrong_since_when_and_what_to_do(at, home)
         expect(bert).to_be_in_viewport(ratio=1)
         expect(bert).to_contain_text(re.compile(r"good\s*torch 2.13.0.*bad\s*torch 2.14.0.*Blame\s*inductor", re.S))
         assert [line["y"] for line in drawn(bert.locator(".chart"))["lines"]] == [[1] * 11 + [0], [0]]
-        bert.get_by_role("button", name="Copy").click()
-        expect(bert.get_by_role("button")).to_have_text("Copied")
+        bert.get_by_role("button", name="Copy").first.click()
+        expect(bert.get_by_role("button")).to_have_text(["Copied", "Copy"])
+        expect(bert).to_contain_text("compilewatch bisect --regression")
         copied = shlex.split(page.evaluate("navigator.clipboard.readText()"))
         assert copied[:8] == ["compilewatch", "run", "--model", "bert.py", "--stage", "accuracy", "--torch", "2.14.0"]
         expect(card(page, "gpt2")).to_contain_text("gpt2.py:88 Data-dependent branching")
@@ -175,7 +176,7 @@ def test_an_experiments_report_opens_on_it(browser, home, tmp_path):
     command(home, "report", "night-0900", "--format", "html", "--output", tmp_path / "r.html")
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
         expect(view(page).locator("h1")).to_have_text("Worse in 3 of 4 cases.")
-        for words in ("wrong: accuracy pass -> mismatch", "m.py:7: item", "2x (+92.3% to 2.09x)"):
+        for words in ("wrong: accuracy pass -> mismatch", "m.py:7: item", "2x (1.92x to 2.09x)"):
             expect(view(page)).to_contain_text(words)
         view(page).get_by_label("Show").select_option("Worse")
         expect(names(page)).to_have_text(["slow", "slow"])
