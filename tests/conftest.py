@@ -8,6 +8,15 @@ import pytest
 from compilewatch.contract.home import Home
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that take minutes each")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not item.config.getoption("--long"):
+        pytest.skip("takes minutes: give --long")
+
+
 def pytest_configure(config):
     # Kept between test runs, since a warm toolchain saves half a minute.
     os.environ.setdefault("COMPILEWATCH_CACHE", str(config.rootpath / ".pytest_cache" / "compilewatch"))

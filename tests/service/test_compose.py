@@ -18,11 +18,7 @@ from compilewatch.report.progress import Progress
 from compilewatch.runners import index
 from compilewatch.runners.choice import choose_runner
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.docker,
-    pytest.mark.skipif("TEST_COMPOSE" not in os.environ, reason="builds the service's image, which takes minutes"),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.long]
 
 ROOT = Path(__file__).parents[2]
 

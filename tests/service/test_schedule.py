@@ -7,7 +7,7 @@ import pytest
 from measuring import write_models
 from services import HOLDS, NEVER, Service, alive, until, webhook
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 WHOLE = "def build(): return (lambda x: x.sin().cos()), (torch.ones(3),)"
 BROKEN = """

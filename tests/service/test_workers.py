@@ -10,7 +10,7 @@ import pytest
 from measuring import compilewatch, write_models
 from services import HOLDS, NEVER, Service, Started, alive, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 PASSWORD = "team:a-long-password"
 MODELS = {
