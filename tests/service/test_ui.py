@@ -11,7 +11,7 @@ from measuring import compilewatch, write_models
 from playwright.sync_api import expect
 from services import HOLDS_WHEN_BUILT, NEVER, Service, alive
 
-pytestmark = [pytest.mark.slow, pytest.mark.docker]
+pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.long]
 
 expect.set_options(timeout=90_000)
 
