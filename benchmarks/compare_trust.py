@@ -1,6 +1,6 @@
 """Whether `compare` can be believed, on default settings: a revision against itself, and against a 10% slower one.
 
-python benchmarks/compare_trust.py [TIMES]
+python benchmarks/compare_trust.py [TIMES [FOLDER TO KEEP]]
 """
 
 import json
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from product import Project
 
@@ -21,7 +22,7 @@ MODELS = {
     "tiny": HEAD + "(lambda x: x.sin() + 1), (torch.randn(100),)",
 }
 
-project = Project()
+project = Project(Path(sys.argv[2]) if sys.argv[2:] else None)
 flags = project.models(MODELS)
 
 

@@ -10,7 +10,7 @@ from compilewatch.contract.errors import CompilewatchError, Interruption
 from compilewatch.contract.experiments import Confirmation
 from compilewatch.contract.home import Home
 from compilewatch.flows.experiments.compare import Comparison
-from compilewatch.flows.experiments.pair import could_matter
+from compilewatch.flows.experiments.pair import can_narrow, could_matter
 from compilewatch.flows.experiments.sides import as_it_was
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.steps import Steps
@@ -180,6 +180,6 @@ def _fitting(suspects: list[Row], seconds: float) -> list[Row]:
 def _is_open(sizes: dict[tuple[str, str], float], row: Row) -> bool:
     """Until the change is shown, or one of the suspected size is ruled out."""
     size = sizes.get((row["case_id"], row["metric"]))
-    if size is None or row["verdict"] == "worse":
+    if size is None or row["verdict"] == "worse" or not can_narrow(row):
         return False
     return row["shift"] + row["reach"] >= math.log1p(size) or could_matter(row, size)

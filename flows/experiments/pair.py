@@ -138,7 +138,13 @@ def could_matter(row: Row, resolution: float) -> bool:
     limit = 0.03 if row["kind"] == "memory" else 0.3 if "compile_s" in row["metric"] else math.log1p(resolution)
     size, most = abs(row["shift"]), abs(row["shift"]) + 2 * row["noise"]
     is_suggestive = size > max(math.log1p(row["min_change"]), 2.5 * row["noise"]) and is_enough(size)
-    return row["verdict"] == "no change shown" and (is_suggestive or (most > limit and is_enough(most)))
+    is_unsettled = is_suggestive or (most > limit and is_enough(most))
+    return row["verdict"] == "no change shown" and is_unsettled and can_narrow(row)
+
+
+def can_narrow(row: Row) -> bool:
+    """Whether further rounds would narrow the interval by a tenth or more."""
+    return bool(row["noise"] > 1.1 * row["layout"])
 
 
 def _asked(stages: tuple[StageUnderWay, ...], order: Order, at_once: bool) -> list[Result]:

@@ -1,16 +1,31 @@
 -- One row per comparison (its head run), case and noisy metric. docs/compare.md gives the method.
 -- `shift` is the logarithm of the change, positive for worse, and the interval lies `reach` to either side of it.
 create or replace view staging.paired_changes as
-with repeated as (
+with sampled as (
     select
         rounds.run_id,
         rounds.case_id,
         metrics.metric,
-        round_value(rounds.base, metrics.metric) as base_value,
-        round_value(rounds.head, metrics.metric) as head_value
+        round_samples(rounds.base, metrics.metric) as base_samples,
+        round_samples(rounds.head, metrics.metric) as head_samples
     from raw.round as rounds
     inner join metrics using (stage)
-    where metrics.kind != 'exact' and base_value is not null and head_value is not null
+    where metrics.kind != 'exact' and len(base_samples) > 0 and len(head_samples) > 0
+),
+
+-- Hodges and Lehmann's shift: the median ratio of any head sample to any base sample. On a machine that flips between
+-- two speeds, each side's own median would land on one or the other.
+repeated as (
+    select
+        run_id,
+        case_id,
+        metric,
+        list_median(base_samples) as base_value,
+        case
+            when len(head_samples) = 1 then head_samples[1]
+            else base_value * list_median(flatten([[ours / theirs for theirs in base_samples] for ours in head_samples]))
+        end as head_value
+    from sampled
 ),
 
 -- The accuracy stage's compile decides whether more are needed. Having been picked for its size, it is then left out.
@@ -90,10 +105,13 @@ moderated as (
 estimates as (
     select
         *,
-        sqrt((squares + weight * usual_variance) / (kept - 1 + weight) / kept) as noise,
+        from_badness(base_level, kind, worse) as base,
+        -- A side's processes are forks of one parent, whose memory layout no number of rounds averages out.
+        -- It weighs most on short calls, which are all interpreter.
+        case when kind = 'memory' then 0 when kind = 'time' and base < 0.1 then 0.02 else 0.01 end as layout,
+        sqrt((squares + weight * usual_variance) / (kept - 1 + weight) / kept + layout ** 2) as noise,
         -- Bonferroni: a 1% chance of a false worsening, shared by everything that the comparison measured.
         noise * t_beyond(0.01 / tests, kept - 1 + weight) as reach,
-        from_badness(base_level, kind, worse) as base,
         from_badness(base_level + shift, kind, worse) as head
     from moderated
 )
@@ -111,6 +129,7 @@ select
     base,
     head,
     shift,
+    layout,
     noise,
     reach,
     case
