@@ -108,7 +108,7 @@ estimates as (
         from_badness(base_level, kind, worse) as base,
         -- A side's processes are forks of one parent, whose memory layout no number of rounds averages out.
         -- It weighs most on short calls, which are all interpreter.
-        case when kind = 'memory' then 0 when kind = 'time' and base < 0.1 then 0.02 else 0.01 end as layout,
+        case when kind = 'memory' then 0 when kind = 'time' and base < 0.1 then 0.02 else 0.01 end::double as layout,
         sqrt((squares + weight * usual_variance) / (kept - 1 + weight) / kept + layout ** 2) as noise,
         -- Bonferroni: a 1% chance of a false worsening, shared by everything that the comparison measured.
         noise * t_beyond(0.01 / tests, kept - 1 + weight) as reach,
