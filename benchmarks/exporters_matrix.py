@@ -7,14 +7,9 @@ custom-nostrict. Its own custom-* rows come from another converter, and are left
 """
 
 import argparse
-import resource
-import subprocess
-import tempfile
-import time
-from pathlib import Path
 
 import duckdb
-from product import COMMAND
+from product import Project
 
 from compilewatch.report.rows import as_table
 
@@ -43,18 +38,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=argparse.FileType())
     options, flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        run = [COMMAND, "run", "--suite", "exporters", "--device", "cpu", "--runner", "local", "--home", folder]
-        subprocess.run([*run, *flags], cwd=folder, check=True)
-        wall, cpu = time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        with duckdb.connect(Path(folder, "results.duckdb"), read_only=True) as database:
-            if options.peer:
-                database.execute(BOTH, [options.peer.name])
-            for query in (OURS, AGREEMENT, DIFFERENCES) if options.peer else (OURS,):
-                found = database.sql(query)
-                print(as_table(found.columns, found.fetchall()))
-    print(f"exporter matrix: {wall:.0f} s of wall time, {cpu:.0f} s of CPU time")
+    project = Project()
+    took = project.timed_run("--suite=exporters", "--device=cpu", *flags)
+    with duckdb.connect(project.folder / "home" / "results.duckdb", read_only=True) as database:
+        if options.peer:
+            database.execute(BOTH, [options.peer.name])
+        for query in (OURS, AGREEMENT, DIFFERENCES) if options.peer else (OURS,):
+            found = database.sql(query)
+            print(as_table(found.columns, found.fetchall()))
+    print(f"exporter matrix: {took}")
 
 
 if __name__ == "__main__":

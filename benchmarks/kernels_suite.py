@@ -3,13 +3,9 @@
 python benchmarks/kernels_suite.py [flags of `compilewatch run`]
 """
 
-import resource
-import subprocess
 import sys
-import tempfile
-import time
 
-from product import COMMAND
+from product import Project
 
 FIGURES = """
     select
@@ -20,15 +16,6 @@ FIGURES = """
 """
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        run = [COMMAND, "run", "--suite", "kernels", "--device", "cpu", "--runner", "local", "--home", folder]
-        subprocess.run([*run, *sys.argv[1:]], cwd=folder, check=True)
-        wall, cpu = time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([COMMAND, "query", "--home", folder, FIGURES], cwd=folder, check=True)
-    print(f"kernels suite: {wall:.0f} s of wall time, {cpu:.0f} s of CPU time")
-
-
-if __name__ == "__main__":
-    main()
+project = Project()
+took = project.timed_run("--suite=kernels", "--device=cpu", *sys.argv[1:])
+print(project.output("query", FIGURES), f"kernels suite: {took}", sep="")

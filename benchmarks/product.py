@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,13 @@ class Project:
     def run(self, *arguments: str) -> None:
         if status := self.start(*arguments).wait():
             sys.exit(status)
+
+    def timed_run(self, *arguments: str) -> str:
+        """How long it took, in words."""
+        start = time.perf_counter()
+        self.run(*arguments)
+        wall, cpu = time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        return f"{wall:.0f} s of wall time, {cpu:.0f} s of CPU time"
 
     def output(self, *arguments: str) -> str:
         done = subprocess.run(

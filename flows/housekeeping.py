@@ -11,8 +11,8 @@ from compilewatch.contract.home import Home
 from compilewatch.contract.service import RetentionSettings
 from compilewatch.runners import usage
 from compilewatch.runners.cache import cache_root
-from compilewatch.runners.requirements import run_uv
-from compilewatch.store.database import reading
+from compilewatch.runners.installer import run_uv
+from compilewatch.store.database import has_results, reading, refuse_newer
 
 _DAY = 24 * 3600
 _TAKE_ROOM = ("image", "environment")
@@ -45,6 +45,7 @@ Say = Callable[[str], None]
 
 def prune(home: Home, settings: RetentionSettings, say: Say, *, dry_run: bool = False) -> None:
     """`say` is told of each thing that goes."""
+    refuse_newer(home)
     pruner = _Pruner(say, dry_run)
     logs_before, caches_before = (time.time() - days * _DAY for days in (settings.log_days, settings.cache_days))
     needed_logs = _ask(home, _NEEDED_LOGS)
@@ -119,7 +120,7 @@ class _Pruner:
 
 
 def _ask(home: Home, sql: str, *parameters: object) -> set[str]:
-    if not home.journals.exists():
+    if not has_results(home):
         return set()
     with reading(home) as database:
         return {name for (name,) in database.execute(sql, parameters).fetchall()}

@@ -21,6 +21,7 @@ from compilewatch.contract.secrets import redact
 from compilewatch.planning.derived import pinned, with_passwords
 from compilewatch.runners.usage import note_home
 from compilewatch.store import journal, running
+from compilewatch.store.database import refuse_newer
 from compilewatch.store.publish import publish
 
 _CHECKED = ("torch_version", "torch_git", "cpu", "gpu", "threads")
@@ -57,6 +58,7 @@ class Ledger:
     @classmethod
     def resumed(cls, home: Home, run_id: str, current: Config, flags: list[str]) -> Self:
         """`current` supplies the passwords that the journal does not keep. `flags` are the keys that flags set."""
+        refuse_newer(home)
         ledger = cls.of(home, run_id)
         if ledger.role:
             raise UsageError(

@@ -28,7 +28,7 @@ from prefect.states import Completed
 from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.secrets import redact
-from compilewatch.flows.server import report_address
+from compilewatch.flows.service.address import report_address
 from compilewatch.flows.steps import Steps
 from compilewatch.report.formats import render_report, render_verdict
 from compilewatch.report.markdown import escaped

@@ -1,7 +1,6 @@
 """The Prefect server of a flow: the one at PREFECT_API_URL, else that of this home's service, else a private one."""
 
 import contextlib
-import json
 import os
 import secrets
 import shutil
@@ -15,15 +14,15 @@ from importlib import metadata
 from pathlib import Path
 
 import httpx
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
 from compilewatch.contract.secrets import redact
+from compilewatch.flows.service.address import join_the_service
 from compilewatch.runners import owner
 from compilewatch.runners.cache import cache_folder
 
-REPORTS = "COMPILEWATCH_REPORTS_URL"
 _START_SECONDS = 300
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
@@ -47,11 +46,6 @@ def check_named_server() -> None:
             if not _is_about_a_certificate(error):  # which Prefect's own settings may well accept
                 message = f"No Prefect server answers at {url} ({error}). Start it, or unset PREFECT_API_URL."
                 raise InfrastructureError(redact(message, os.environ)) from error
-
-
-def report_address(home: Home, run_id: str) -> str:
-    served = os.environ.get(REPORTS)
-    return f"{served}/{run_id}" if served else home.report(run_id).as_uri()
 
 
 def configure(home: Home) -> None:
@@ -131,45 +125,6 @@ def _from_a_blank(database: Path) -> Iterator[None]:
         with contextlib.suppress(OSError, sqlite3.Error), contextlib.closing(sqlite3.connect(database)) as made:
             made.execute("vacuum into ?", [str(draft)])
             draft.replace(blank)
-
-
-@contextlib.contextmanager
-def as_the_service(home: Home) -> Iterator[None]:
-    """There is one for a home. After `announce`, other commands on that home report to its server."""
-    home.service.mkdir(parents=True, exist_ok=True)
-    try:
-        held = _service_lock(home).acquire(timeout=2)
-    except Timeout:
-        raise UsageError(f"`compilewatch serve` is already running on {home.path}.") from None
-    with held:
-        _address(home).unlink(missing_ok=True)
-        yield
-
-
-def announce(home: Home) -> None:
-    names = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_API_KEY", REPORTS, "no_proxy")
-    _address(home).touch(0o600)
-    _address(home).write_text(json.dumps({name: os.environ[name] for name in names if name in os.environ}))
-
-
-def join_the_service(home: Home) -> bool:
-    with contextlib.suppress(OSError, ValueError):  # there is none, or it is another user's
-        variables = json.loads(_address(home).read_text())
-        try:
-            with _service_lock(home).acquire(blocking=False):
-                return False
-        except Timeout:
-            os.environ.update(variables)
-            return True
-    return False
-
-
-def _service_lock(home: Home) -> FileLock:
-    return FileLock(home.service / "serve.lock")
-
-
-def _address(home: Home) -> Path:
-    return home.service / "address.json"
 
 
 def _is_about_a_certificate(error: BaseException | None) -> bool:

@@ -8,6 +8,7 @@ import torch
 from compilewatch.contract.case import Case
 from compilewatch.stages.compilers import Compiler, Function
 from compilewatch.stages.internals import dynamo
+from compilewatch.stages.isolation.task import parent
 from compilewatch.stages.models import Program
 from compilewatch.stages.tensors import cotangent, leaves
 
@@ -49,6 +50,7 @@ class Step:
                 assert self._compiler
                 self._forward = self._compiler.forward(self.program)
             outputs = self._forward(*args, **kwargs)
+        parent.end_if_forked()
         if self._training:
             self._backward(outputs)
         return outputs

@@ -16,6 +16,7 @@ from compilewatch.report.progress import Progress
 from compilewatch.store.database import reading
 
 COMMAND = str(Path(sys.executable).with_name("compilewatch"))
+WITHOUT_INDUCTOR = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
 
 
 def write_models(folder, sources):
@@ -27,9 +28,9 @@ def write_models(folder, sources):
     return [str(path) for path in paths]
 
 
-def compilewatch(*arguments, cwd, **variables):
+def compilewatch(*arguments, cwd, command=COMMAND, **variables):
     environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
-    return subprocess.run([COMMAND, *map(str, arguments)], cwd=cwd, env=environment, text=True, capture_output=True)
+    return subprocess.run([command, *map(str, arguments)], cwd=cwd, env=environment, text=True, capture_output=True)
 
 
 @dataclass

@@ -11,14 +11,13 @@ from compilewatch.contract.experiments import Confirmation
 from compilewatch.contract.home import Home
 from compilewatch.flows.experiments.compare import Comparison
 from compilewatch.flows.experiments.pair import can_narrow, could_matter
-from compilewatch.flows.experiments.sides import as_it_was
+from compilewatch.flows.experiments.sides import as_it_was, planned_again
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.steps import Steps
-from compilewatch.planning.derived import configured, narrowed
-from compilewatch.planning.git import checkout_of
-from compilewatch.report.reading import Row, select
+from compilewatch.planning.derived import narrowed
 from compilewatch.store.database import reading
 from compilewatch.store.publish import publish
+from compilewatch.store.select import Row, select
 
 # A series that keeps looking slow while no environment is to blame is left to the rules on its history.
 _MOST_REFUTATIONS = 3
@@ -120,12 +119,10 @@ class _Group:
             self.tonight.append(*(self._verdict(suspect, comparison) for suspect in chosen))
 
     def _comparison(self, case_ids: set[str]) -> Comparison:
-        plan = narrowed(self.tonight.plan_as_it_ran(self.current), case_ids, without=("coverage", "exporters"))
-        plan = configured(plan, track="confirm", compare=self.current.compare)
-        now = plan.checkout and checkout_of(plan.checkout.root)
-        plan = plan.model_copy(update={"checkout": now, "hardware": None})
-        sides = as_it_was(self.good, self.current, now), as_it_was(self.tonight, self.current, now)
-        return Comparison(self.tonight.home, plan, sides, self.steps.progress, "confirm", self.tonight.run_id)
+        plan = planned_again(self.tonight, self.current, case_ids, "confirm")
+        plan = narrowed(plan, case_ids, without=("coverage", "exporters"))
+        good, bad = (as_it_was(each, self.current, plan.checkout) for each in (self.good, self.tonight))
+        return Comparison(self.tonight.home, plan, (good, bad), self.steps.progress, "confirm", self.tonight.run_id)
 
     def _verdict(self, suspect: Row, comparison: Comparison) -> Confirmation:
         head, case = comparison.head.ledger.run_id, suspect["case_id"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.experiments import BisectStep, StepVerdict
 from compilewatch.report.comparison import change_words
-from compilewatch.report.reading import Row
+from compilewatch.store.select import Row
 
 _STATUSES = [f"{stage}_status" for stage in ("load", "accuracy", "coverage", "performance", "microbench", "exporters")]
 _COUNTS = ["graph_breaks", "recompiles", "pct_ops"]

@@ -11,9 +11,9 @@ from compilewatch.contract.plan import Plan
 from compilewatch.flows.experiments.difference import Difference
 from compilewatch.flows.experiments.sides import Side
 from compilewatch.flows.ledger import Ledger
-from compilewatch.report.reading import Row, select
 from compilewatch.store.database import reading
 from compilewatch.store.publish import publish
+from compilewatch.store.select import Row, select
 
 _LONGEST_DIFF = 200_000
 # Blank lines, and the imports and aliases with which every graph's code begins.

@@ -9,14 +9,12 @@ from compilewatch.contract.errors import CompilewatchError, Interruption, UsageE
 from compilewatch.contract.home import Home
 from compilewatch.flows.experiments.bisect import Bisection, Origin
 from compilewatch.flows.experiments.difference import METRICS
-from compilewatch.flows.experiments.sides import Side, as_it_was, between, torch_side
+from compilewatch.flows.experiments.sides import Side, as_it_was, between, planned_again, torch_side
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.steps import Steps
-from compilewatch.planning.derived import configured, narrowed
-from compilewatch.planning.git import checkout_of
 from compilewatch.report.progress import Progress
-from compilewatch.report.reading import Row, select
 from compilewatch.store.database import reading
+from compilewatch.store.select import Row, select
 
 # Each finding's most telling episode, where its two runs were ours and differ in something that can be had again.
 _EPISODES = """
@@ -62,12 +60,8 @@ def explain_new(home: Home, run_id: str, current: Config, minutes: float, steps:
 
 def _bisection(home: Home, episode: Row, current: Config, progress: Progress) -> Bisection:
     good, bad = (Ledger.of(home, episode[key]) for key in ("last_good_run", "first_bad_run"))
-    plan = configured(
-        narrowed(bad.plan_as_it_ran(current), {episode["case_id"]}), track="bisect", compare=current.compare
-    )
-    now = plan.checkout and checkout_of(plan.checkout.root)
-    plan = plan.model_copy(update={"checkout": now, "hardware": None})
-    start, end = (as_it_was(ledger, current, now) for ledger in (good, bad))
+    plan = planned_again(bad, current, {episode["case_id"]}, "bisect")
+    start, end = (as_it_was(ledger, current, plan.checkout) for ledger in (good, bad))
     if episode["torch_changed"]:  # on the bad run's source throughout, so that torch alone varies
         first, last = (_torch_of(ledger) for ledger in (good, bad))
         inner = (

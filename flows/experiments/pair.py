@@ -13,8 +13,8 @@ from compilewatch.contract.records import Outcome, Result
 from compilewatch.flows.run import Run
 from compilewatch.flows.steps import Steps
 from compilewatch.flows.underway import StageUnderWay
-from compilewatch.report.reading import Row, select
 from compilewatch.store.preview import Preview
+from compilewatch.store.select import Row, select
 
 TIMED: tuple[Stage, ...] = ("performance", "microbench")
 # Given a row of staging.paired_changes, whether more rounds should be spent on it.

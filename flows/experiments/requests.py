@@ -11,17 +11,17 @@ from compilewatch.flows.experiments import sides
 from compilewatch.flows.experiments.bisect import Bisection
 from compilewatch.flows.experiments.compare import Comparison
 from compilewatch.flows.experiments.confirm import confirm
+from compilewatch.flows.plans import plan_for
 from compilewatch.flows.run import Run
 from compilewatch.flows.steps import Steps
-from compilewatch.planning.plan import make_plan
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
-from compilewatch.store.database import reading
+from compilewatch.store.database import reading, refuse_newer
 from compilewatch.store.runs import experiment_of, find_run
 
 
 def run_in(project: Project, config: Config, name: str, progress: Progress) -> Run:
-    plan = make_plan(config, project.folder)
+    plan = plan_for(project, config, progress)
     return Run.new(project.home, sides.parse(name, plan, project.folder).applied_to(plan), progress)
 
 
@@ -41,6 +41,7 @@ def bisection(
 
 def run_to_confirm(home: Home, wanted: str | None, config: Config) -> str:
     """By default the latest on the config's track."""
+    refuse_newer(home)
     with reading(home) as database:
         sql = "select max_by(run_id, started_at) from runs where track = ? and experiment is null"
         run_id = find_run(database, wanted or database.execute(sql, [config.track]).fetchall()[0][0])

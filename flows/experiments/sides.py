@@ -14,7 +14,7 @@ from compilewatch.contract.plan import Checkout, Plan
 from compilewatch.contract.secrets import redact
 from compilewatch.flows.ledger import Ledger
 from compilewatch.planning import git
-from compilewatch.planning.derived import configured, moved, pinned
+from compilewatch.planning.derived import configured, moved, narrowed, pinned
 from compilewatch.runners import versions
 from compilewatch.runners.cache import cache_folder
 
@@ -71,6 +71,12 @@ def parse(text: str, plan: Plan, folder: Path) -> Side:
 
 def torch_side(version: str) -> Side:
     return Side(version, {"torch": version, "python": None})
+
+
+def planned_again(ledger: Ledger, current: Config, case_ids: set[str], track: str) -> Plan:
+    """Some of an earlier run's cases, for this machine and the code that is checked out now."""
+    plan = configured(narrowed(ledger.plan_as_it_ran(current), case_ids), track=track, compare=current.compare)
+    return plan.model_copy(update={"checkout": plan.checkout and git.checkout_of(plan.checkout.root), "hardware": None})
 
 
 def as_it_was(ledger: Ledger, current: Config, now: Checkout | None) -> Side:

@@ -11,11 +11,11 @@ from prefect.states import Cancelled
 from compilewatch.contract.config import Config
 from compilewatch.flows.experiments import requests
 from compilewatch.flows.pipeline import PrefectSteps
+from compilewatch.flows.plans import plan_for
 from compilewatch.flows.service import child, forms
 from compilewatch.flows.service.nightly import Nightly, as_on_earlier_nights, new_run
 from compilewatch.flows.steps import Steps
 from compilewatch.planning.config_file import load_config
-from compilewatch.planning.plan import make_plan
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
 
@@ -71,7 +71,7 @@ def compare(
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
         base, head = (_environment(values[side]) for side in ("base", "head"))
-        plan = make_plan(config.model_copy(update={"track": "compare"}), project.folder)
+        plan = plan_for(project, config.model_copy(update={"track": "compare"}), steps.progress)
         requests.comparison(project.home, plan, base, head, project.folder, steps.progress).carry_out(steps)
 
     return _from_form("compare", work)
@@ -102,7 +102,7 @@ def bisect(
 
     def work(project: Project, config: Config, values: dict[str, Any], steps: Steps) -> None:
         metric = None if values["metric"] == forms.FIRST_THAT_DIFFERS else values["metric"]
-        plan = make_plan(config.model_copy(update={"track": "bisect"}), project.folder)
+        plan = plan_for(project, config.model_copy(update={"track": "bisect"}), steps.progress)
         names = [values["good"], values["bad"]]
         requests.bisection(project.home, plan, names, metric, project.folder, steps.progress).carry_out(steps)
 

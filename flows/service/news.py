@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from compilewatch.contract.config import Config
 from compilewatch.contract.home import Home
 from compilewatch.contract.service import NotifySettings
-from compilewatch.flows.server import report_address
 from compilewatch.flows.service import notices
+from compilewatch.flows.service.address import report_address
 from compilewatch.flows.service.memory import Memory
 from compilewatch.flows.service.notices import Notice
 from compilewatch.flows.service.schedule import next_after

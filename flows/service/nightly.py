@@ -10,12 +10,12 @@ from compilewatch.contract.service import NotifySettings
 from compilewatch.flows.experiments.confirm import confirm
 from compilewatch.flows.experiments.explain import explain_new
 from compilewatch.flows.housekeeping import prune
+from compilewatch.flows.plans import plan_for
 from compilewatch.flows.run import Run
 from compilewatch.flows.service import news, notices
 from compilewatch.flows.service.memory import Memory, one_nightly, remember
 from compilewatch.flows.steps import Steps
 from compilewatch.planning.config_file import load_config
-from compilewatch.planning.plan import make_plan
 from compilewatch.planning.project import Project
 from compilewatch.runners.base import Unusable
 
@@ -106,7 +106,7 @@ def as_on_earlier_nights(home: Home, config: Config) -> Config:
 def new_run(project: Project, config: Config, steps: Steps) -> Run:
     settled = as_on_earlier_nights(project.home, config)
     try:
-        return Run.new(project.home, make_plan(settled, project.folder), steps.progress)
+        return Run.new(project.home, plan_for(project, settled, steps.progress), steps.progress)
     except Unusable as error:
         if config.runner != "auto":
             raise

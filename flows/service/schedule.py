@@ -13,8 +13,7 @@ def next_after(settings: NightlySettings, moment: datetime) -> datetime:
     try:
         zone = ZoneInfo(settings.timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        hint = suggest(settings.timezone, available_timezones())
-        hint = hint if hint.startswith("Did") else "Give one such as Europe/Berlin."
+        hint = suggest(settings.timezone, available_timezones(), "Give one such as Europe/Berlin.")
         raise UsageError(f"nightly.timezone cannot be {settings.timezone!r}. {hint}") from None
     try:
         if len(settings.cron.split()) != 5:

@@ -10,10 +10,11 @@ import httpx
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.flows import server
+from compilewatch.flows.plans import plan_for
 from compilewatch.flows.service import child, notices
+from compilewatch.flows.service.address import REPORTS, announce, as_the_service
 from compilewatch.flows.service.gate import REPORTS_PATH, is_loopback
 from compilewatch.flows.service.schedule import next_after
-from compilewatch.planning.plan import make_plan
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
 from compilewatch.runners.cache import cache_folder
@@ -30,9 +31,9 @@ def serve(project: Project, config: Config, progress: Progress) -> None:
     """Returns when it is stopped. What is wrong with the config shows now, and not at night."""
     due = next_after(config.nightly, datetime.now(UTC))
     notices.check(config.notify)
-    make_plan(config, project.folder, "cpu" if config.workers.pool else None)
+    plan_for(project, config, progress, "cpu" if config.workers.pool else None)
     server.check_named_server()
-    with server.as_the_service(project.home), contextlib.ExitStack() as stack:
+    with as_the_service(project.home), contextlib.ExitStack() as stack:
         server.configure(project.home)
         child.hand_down(project)
         process = None
@@ -51,8 +52,8 @@ def serve(project: Project, config: Config, progress: Progress) -> None:
             process = stack.enter_context(
                 server.own_server(project.home, listener, settings, str(project.home.path), address)
             )
-            os.environ[server.REPORTS] = address + REPORTS_PATH
-        server.announce(project.home)
+            os.environ[REPORTS] = address + REPORTS_PATH
+        announce(project.home)
 
         from compilewatch.flows.service.deployments import keep_serving  # imports Prefect
 

@@ -13,6 +13,7 @@ from compilewatch.contract.errors import CompilewatchError, InfrastructureError
 from compilewatch.contract.plan import Plan
 from compilewatch.flows.ledger import Ledger
 from compilewatch.flows.pipeline import speaking_to_prefect
+from compilewatch.flows.plans import plan_for
 from compilewatch.flows.shards.balance import Past, by_class
 from compilewatch.flows.shards.dispatch import Dispatch
 from compilewatch.flows.shards.hardware import device_of, runner_of
@@ -20,7 +21,6 @@ from compilewatch.flows.shards.pool import Pool
 from compilewatch.flows.shards.post import Post
 from compilewatch.flows.steps import Steps
 from compilewatch.planning.derived import configured, narrowed
-from compilewatch.planning.plan import make_plan
 from compilewatch.planning.project import Project
 from compilewatch.report.wording import counted
 from compilewatch.runners import requirements
@@ -35,7 +35,7 @@ def measure_on_workers(project: Project, config: Config, steps: Steps, on_start:
         pool = Pool(config)
         workers = _first_workers(pool, config, steps)
     devices = {device_of(name) for name in [*workers, *past.hardware.values()]}
-    plans = {device: _in_one_environment(make_plan(config, project.folder, device)) for device in devices}
+    plans = {device: _in_one_environment(plan_for(project, config, steps.progress, device)) for device in devices}
     # A case that a change of the config has shut out from its class is as good as new.
     past = Past(past.seconds, {case: name for case, name in past.hardware.items() if _suits(name, config)})
     case_ids = list(dict.fromkeys(each for name in sorted(workers) for each in plans[device_of(name)].cases))

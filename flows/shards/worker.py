@@ -13,6 +13,7 @@ from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import ENVIRONMENT, Plan
 from compilewatch.flows import server
 from compilewatch.flows.service import child
+from compilewatch.flows.service.address import join_the_service
 from compilewatch.flows.shards import hardware
 from compilewatch.planning.device import choose_device, gpus
 from compilewatch.planning.project import Project
@@ -29,7 +30,7 @@ def work(project: Project, config: Config, gpu: int | None, progress: Progress) 
     if not config.workers.pool:
         raise UsageError("A worker needs a pool. Set workers.pool in the config.")
     server.configure(project.home)
-    if not (os.environ.get("PREFECT_API_URL") or server.join_the_service(project.home)):
+    if not (os.environ.get("PREFECT_API_URL") or join_the_service(project.home)):
         raise UsageError("Set PREFECT_API_URL to the service's address with /api, as in http://nightly-host:4200/api.")
     server.check_named_server()
     device = choose_device(config.device)

@@ -14,7 +14,7 @@ create table raw.run_states (run_id varchar, position bigint, changed_at timesta
 
 create table raw.cases (
     run_id varchar, case_id varchar, model varchar, spec varchar, suite varchar,
-    mode varchar, dtype varchar, variant varchar, parameters json, batch_size integer, skip varchar
+    mode varchar, dtype varchar, variant varchar, parameters json, batch_size bigint, skip varchar
 );
 
 create table raw.planned (run_id varchar, stage varchar, case_id varchar);
@@ -31,7 +31,7 @@ create table raw.environment (
 );
 
 create table raw.load (
-    run_id varchar, case_id varchar, parameters bigint, input_shapes varchar, batch_size integer, source_hash varchar
+    run_id varchar, case_id varchar, parameters bigint, input_shapes varchar, batch_size bigint, source_hash varchar
 );
 
 create table raw.coverage (

@@ -1,7 +1,7 @@
 -- One row per imported run, case and stage of the file that it came from. A null status: the file gave no verdict.
 create table raw.imported (
     run_id varchar, stage varchar, case_id varchar, model varchar, suite varchar,
-    mode varchar, dtype varchar, variant varchar, batch_size integer, planned_only boolean,
+    mode varchar, dtype varchar, variant varchar, batch_size bigint, planned_only boolean,
     status varchar, detail varchar, measures map (varchar, double)
 );
 
@@ -21,7 +21,7 @@ create table staging.series (
 
 -- `code` stands for the model's source and its generated code. `expected` and `sigma` are from earlier nights.
 create table staging.points (
-    night integer, series_id integer, value double, batch_size integer, code ubigint, expected float, sigma float
+    night integer, series_id integer, value double, batch_size bigint, code ubigint, expected float, sigma float
 );
 
 -- How slow each machine is, as a logarithm that starts at 0 and takes a step when everything on it moves together.
@@ -43,6 +43,6 @@ create table staging.endings (series_id integer, night integer, ended integer);
 
 -- What differed across a raised change.
 create table staging.causes (
-    series_id integer, night integer, batch_size integer, status varchar, detail varchar,
+    series_id integer, night integer, batch_size bigint, status varchar, detail varchar,
     changed_packages varchar[], source_changed boolean, code_changed boolean
 );

@@ -1,36 +1,30 @@
--- One row per place at which a comparison's head broke a graph, in a case that has more breaks than in its base.
--- Left out are those that the base has as often, for that reason and in a file of that name: lines and folders move.
+-- One row per place at which a comparison's head newly broke a graph, in a case that has more breaks than in its base.
 create or replace view new_graph_breaks as
-with places as (
+with sites as (
     select
-        *,
-        parse_filename(file) as file_name,
-        sum(count) over (partition by run_id, case_id, reason, file_name) as alike
-    from graph_breaks
-    where run_id in (
-        select runs.run_id from raw.runs
-        where runs.kind is not null
-    )
+        head.run_id,
+        runs.base_run,
+        head.case_id,
+        unnest(added_breaks(base.breaks, head.breaks), recursive := true)
+    from raw.runs
+    inner join raw.coverage as head using (run_id)
+    inner join raw.coverage as base on runs.base_run = base.run_id and head.case_id = base.case_id
+    where occurrences(head.breaks) > occurrences(base.breaks)
 )
 
 select
-    head.run_id,
-    comparisons.base_run,
-    head.case_id,
-    head.model,
-    head.device,
-    head.batch_size,
-    head.mode,
-    head.dtype,
-    head.variant,
-    head.reason,
-    head.file,
-    head.line,
-    head.count
-from places as head
-inner join comparisons using (run_id, case_id)
-anti join places as base
-    on
-        comparisons.base_run = base.run_id and head.case_id = base.case_id and head.reason = base.reason
-        and head.file_name is not distinct from base.file_name and head.alike <= base.alike
-where comparisons.metric = 'graph_breaks' and comparisons.verdict = 'worse';
+    sites.run_id,
+    sites.base_run,
+    sites.case_id,
+    cases.model,
+    cases.device,
+    cases.batch_size,
+    cases.mode,
+    cases.dtype,
+    cases.variant,
+    sites.reason,
+    sites.file,
+    sites.line,
+    sites.count
+from sites
+inner join cases using (run_id, case_id);

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from compilewatch.contract.names import Status
 from compilewatch.contract.records import Outcome
 from compilewatch.stages.accuracy import jitter
 from compilewatch.stages.accuracy.comparison import FLOORS, NO_DIGITS, PLAUSIBLE, Comparison
+from compilewatch.stages.accuracy.differences import Difference, Key, differences
 from compilewatch.stages.accuracy.gap import gap
 from compilewatch.stages.accuracy.sides import Observer, Side
 from compilewatch.stages.accuracy.snapshot import Leaf, Snapshot, is_same
@@ -20,17 +20,6 @@ from compilewatch.stages.isolation.task import Failure
 
 _JITTER_ROUNDS = 8
 _KIND_OF_ROLE = {"output": "values", "gradient": "gradient"}
-
-Key = tuple[int, str]  # the call, from 1, and the tensor's name
-
-
-@dataclass(frozen=True)
-class Difference:
-    """One that needs no margin: of structure, type, shape, aliasing or a plain value."""
-
-    key: Key
-    kind: str
-    detail: str
 
 
 class Judge:
@@ -80,7 +69,7 @@ class Judge:
         self._comparisons = {}
         observed = self._observer.run(compiled, "compiled", "error")
         for call, (expected, found) in enumerate(zip(self._expected, observed, strict=True), 1):
-            self._differences += _differences(call, expected, found)
+            self._differences += differences(call, expected, found)
             negligible = _negligible_gradient(expected)
             for name, eager in expected.leaves.items():
                 ours = found.leaves.get(name)
@@ -140,7 +129,7 @@ class Judge:
             with suppress(Failure):
                 for call, found in enumerate(self._observer.run(side, "repeated eager", "eager_error", around), 1):
                     wavering = {
-                        each.key for each in _differences(call, self._expected[call - 1], found) if each.kind != "dtype"
+                        each.key for each in differences(call, self._expected[call - 1], found) if each.kind != "dtype"
                     }
                     if dropped := [each for each in self._differences if each.key in wavering and each.kind != "dtype"]:
                         self._warnings.append(f"{dropped[0].key[1]} was not compared: it varies in eager too")
@@ -198,30 +187,6 @@ class Judge:
 def _comparable(eager: Leaf, other: Any) -> bool:
     both_tensors = isinstance(eager.value, torch.Tensor) and isinstance(other, torch.Tensor)
     return both_tensors and eager.value.shape == other.shape
-
-
-def _differences(call: int, expected: Snapshot, found: Snapshot) -> Iterator[Difference]:
-    for name in sorted(expected.leaves.keys() ^ found.leaves.keys()):
-        where = "eager" if name in expected.leaves else "the compiled run"
-        yield Difference((call, name), "structure", f"{name} exists only in {where}")
-    for name, eager in expected.leaves.items():
-        ours, key = found.leaves.get(name), (call, name)
-        if ours is None:
-            continue
-        if isinstance(eager.value, torch.Tensor) and isinstance(ours.value, torch.Tensor):
-            if ours.value.shape != eager.value.shape:
-                yield Difference(
-                    key, "shape", f"{name} has shape {[*ours.value.shape]}, and {[*eager.value.shape]} in eager"
-                )
-            elif ours.type != eager.type:
-                yield Difference(key, "dtype", f"{name} is {ours.type}, and {eager.type} in eager")
-        elif ours.type != eager.type:
-            yield Difference(key, "structure", f"{name} is {ours.type}, and {eager.type} in eager")
-        elif ours.value != eager.value:
-            yield Difference(key, "values", f"{name} is {ours.value!r:.200}, and {eager.value!r:.200} in eager")
-    for first, second in sorted(expected.aliases ^ found.aliases):
-        where = "in eager" if (first, second) in expected.aliases else "when compiled"
-        yield Difference((call, second), "aliasing", f"{first} and {second} share memory only {where}")
 
 
 def _negligible_gradient(expected: Snapshot) -> float:

@@ -13,29 +13,38 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from compilewatch.contract import limits
 from compilewatch.contract.job import Job
 from compilewatch.contract.records import Outcome
 from compilewatch.stages.internals import inductor
 from compilewatch.stages.isolation import allocator, threads, turns
-from compilewatch.stages.isolation.task import Failure, Task, describe, is_out_of_memory, parent
+from compilewatch.stages.isolation.task import Failure, Task, describe, is_out_of_memory, parent, shortened
 
 _PR_SET_PDEATHSIG = 1
 
 
 def run(task: Task, job: Job, folder: Path, messages: int, output: int) -> NoReturn:
     """Never returns into the parent's code, whatever the task does."""
-    pid = os.getpid()
     try:
         _detach(messages, output)
         outcome = _attempt(task, job, folder)
         sys.stdout.flush()
         sys.stderr.flush()
-        if os.getpid() == pid:  # a model may fork, and then only one of us answers
-            parent.tell("outcome", outcome.model_dump_json())
+        parent.tell("outcome", _within_the_limit(outcome))
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def _within_the_limit(outcome: Outcome) -> str:
+    if (size := len((record := outcome.model_dump_json()).encode())) <= limits.RECORD_BYTES:
+        return record
+    cause = f"its record of {size >> 20} MB was left out, since the limit is {limits.RECORD_BYTES >> 20} MB"
+    detail = f"{shortened(outcome.detail)}; {cause}" if outcome.detail else cause
+    return Outcome(
+        status="inconclusive" if outcome.status == "pass" else outcome.status, detail=detail
+    ).model_dump_json()
 
 
 def _detach(messages: int, output: int) -> None:
@@ -47,7 +56,7 @@ def _detach(messages: int, output: int) -> None:
     os.dup2(output, 2)
     sys.stdin = Path(os.devnull).open()  # noqa: SIM115
     sys.stdout, sys.stderr = (os.fdopen(fd, "w", 1, "utf-8", "backslashreplace", closefd=False) for fd in (1, 2))
-    parent.pipe = messages
+    parent.connect(messages)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the parent asks where a hang is before it ends it

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from compilewatch.contract import limits
 from compilewatch.contract.secrets import redact
 
-_KEPT_AT_EACH_END = 512 << 10
+_KEPT_AT_EACH_END = limits.LOG_BYTES // 2
 
 
 class Log:

@@ -41,12 +41,23 @@ class Failure(Exception):
 
 
 class _Parent:
-    pipe: int | None = None
+    _pipe: int | None = None
+    _is_a_stray = False
+
+    def connect(self, pipe: int) -> None:
+        self._pipe = pipe
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_is_a_stray", True))
+
+    def end_if_forked(self) -> None:
+        """Call this on the way back from a user's code. A model that forks would otherwise double with every call."""
+        if self._is_a_stray:
+            os._exit(0)
 
     def tell(self, kind: str, text: str = "") -> None:
+        self.end_if_forked()
         message = memoryview(f"{kind} {text}\n".encode(errors="backslashreplace"))
-        while message and self.pipe is not None:
-            message = message[os.write(self.pipe, message) :]
+        while message and self._pipe is not None:
+            message = message[os.write(self._pipe, message) :]
 
 
 parent = _Parent()
@@ -70,6 +81,9 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def describe(error: BaseException) -> str:
     text = f"{type(error).__name__}: {error}".partition("\nSet TORCHDYNAMO_VERBOSE")[0].strip()
+    return shortened(text).encode(errors="backslashreplace").decode()
+
+
+def shortened(text: str) -> str:
     half = _LONGEST_DETAIL // 2
-    text = text if len(text) <= _LONGEST_DETAIL else f"{text[:half]}\n[...]\n{text[-half:]}"
-    return text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= _LONGEST_DETAIL else f"{text[:half]}\n[...]\n{text[-half:]}"

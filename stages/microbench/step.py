@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from compilewatch.stages.compilers import Function
+from compilewatch.stages.isolation.task import parent
 from compilewatch.stages.microbench.kernel import Inputs
 from compilewatch.stages.tensors import leaves
 
@@ -35,6 +36,7 @@ class Step:
 
     def __call__(self) -> tuple[Any, tuple[torch.Tensor, ...]]:
         outputs = self._function(*self.inputs)
+        parent.end_if_forked()
         if not self._learning:
             return outputs, ()
         roots = [each for each in _tensors(outputs) if each.is_floating_point()]

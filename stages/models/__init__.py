@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from compilewatch.contract.case import Case
+from compilewatch.stages.isolation.task import parent
 from compilewatch.stages.tensors import batch_size_of, place, with_batch_size
 
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
@@ -60,6 +61,7 @@ def build(case: Case, device: str, *, float64: bool = False) -> Program:
     """A fresh, seeded instance on the device, in the case's mode and type."""
     seed(0)
     model, args, kwargs, other = source_module(case).build(**build_arguments(case, device))
+    parent.end_if_forked()
     if isinstance(model, torch.nn.Module):
         model.train(case.mode == "training")
 

@@ -33,6 +33,15 @@ REQUESTS = [
     ("", "[timing]\nbudgit = 3", 2, "timing.budgit is not a setting. Did you mean 'budget'?"),
     ("", "modes = ['train']", 2, "Did you mean 'training'?"),
     ("", "models = [", 2, "is not valid TOML"),
+    ("--include smoke_gtp2", "", 2, "Did you mean 'smoke_gpt2'?"),
+    ("", "suites = 'timm'", 2, "It takes a list, as in ['timm']."),
+    ("", "torch = 2.10", 2, "Put it in quotes."),
+    ("", "runner = local", 2, "(at line 1, column 10). Text needs quotes."),
+    ("", "track = \u201cmain\u201d", 2, r"The character there is '\u201c'"),
+    ("", "timeout = true", 2, "timeout cannot be true. It takes a number."),
+    ("", "threads = 99999999999", 2, "less than or equal to 4096"),
+    ("", "[timing]\nbudget = 3\nmodes = ['training']", 2, "Move modes above the first [table]."),
+    ("", "paths = ['~nobody-here']", 2, "which does not exist"),
     ("", "include = ['nothing']", 2, "Nothing is left to run"),
     pytest.param(
         "--device cuda", "", 2, "--device cpu", marks=pytest.mark.skipif(shutil.which("nvidia-smi"), reason="a GPU")
@@ -61,6 +70,17 @@ def test_run(command, tmp_path, arguments, config, status, message):
     assert (code, out, len(err.splitlines())) == (status, "", 1)
     assert message in err
     assert not (tmp_path / ".compilewatch").exists()
+
+
+def test_a_misspelt_file_gets_its_neighbour(command, tmp_path):
+    (tmp_path / "Ranker.py").touch()
+    assert "Did you mean 'Ranker.py'?" in command("run", "--model", "rankr.py")[2]
+
+
+def test_a_home_that_cannot_be_made(command, tmp_path):
+    (tmp_path / "file").touch()
+    code, _, err = command("run", "--runner", "local", "--home", "file/home")
+    assert (code, "Not a directory" in err) == (3, True)
 
 
 def test_a_prefect_server_that_is_not_there(command, tmp_path, monkeypatch):

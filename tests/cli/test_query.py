@@ -28,3 +28,27 @@ def test_formats(home):
 def test_bad_sql_is_a_usage_error(home, sql, cause):
     status, out, message = command(home, "query", sql)
     assert (status, out) == (2, "") and cause in message
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "copy (select 1) to '{database}'",
+        "explain analyze copy (select 1) to '{database}'",
+        "explain analyze delete from raw.runs",
+        "from query('delete from raw.runs')",
+        "export database '{journals}'",
+        "attach '{database}' as again",
+        "pragma profiling_output = '{database}'",
+        "create view mine as select 1",
+        "from enable_logging(storage = 'file', storage_path = '{journals}')",
+    ],
+)
+def test_nothing_in_the_home_can_be_changed(home, sql):
+    def contents():
+        return {path: path.read_bytes() for path in home.path.rglob("*") if path.is_file()}
+
+    command(home, "query", "from runs")
+    before = contents()
+    command(home, "query", sql.format(database=home.database, journals=home.journals))
+    assert contents() == before

@@ -1,5 +1,6 @@
 """`compilewatch run` as a user runs it, through Prefect."""
 
+import os
 import signal
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ import time
 import duckdb
 import psutil
 import pytest
+from installing import ROOT, installed
 from measuring import COMMAND, Stored, compilewatch, write_models
 
 from compilewatch.store.publish import publish
@@ -17,16 +19,38 @@ pytestmark = pytest.mark.slow
 GOOD = "def build(): return (lambda x: x.sin() + 1), (torch.randn(1000),)"
 
 
-def test_a_run_reports_while_a_reader_holds_the_database_and_prefect_keeps_to_our_home(tmp_path):
-    stored = Stored(tmp_path)
-    sources = {"good": GOOD, "raises": "def build(): raise ValueError('no weights')"}
-    models = [word for path in write_models(tmp_path, sources) for word in ("--model", path)]
-    (tmp_path / "compilewatch.toml").write_text("[timing]\nbudget = 0.1\n")
+@pytest.fixture(scope="module")
+def from_a_wheel(tmp_path_factory):
+    return installed(tmp_path_factory.mktemp("installed"))
+
+
+def test_the_wheel_has_every_file(from_a_wheel):
+    def files(package):
+        return {
+            os.path.relpath(f"{folder}/{name}", package)
+            for folder, _, names in os.walk(package, followlinks=True)
+            for name in names
+            if not (name.endswith(".pyc") or name.startswith(".") or name == "ca.crt")
+        }
+
+    assert files(from_a_wheel[0]) == files(ROOT / "src" / "compilewatch")
+
+
+def test_a_run_reports_while_a_reader_holds_the_database_and_prefect_keeps_to_our_home(from_a_wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my models")
+    stored, command = Stored(folder), from_a_wheel[1]
+    assert compilewatch("init", cwd=folder, command=command).returncode == 0
+    write_models(folder, {"flows/__init__": "", "flows/theirs": "def build(): raise ValueError('no weights')"})
+    write_models(folder, {"raises": "from flows.theirs import build"})
+    models = ["--model", "example_model.py", "--model", "raises.py"]
+    with (folder / "compilewatch.toml").open("a") as config:
+        config.write("[timing]\nbudget = 0.1\n")
     publish(stored.home)
     with duckdb.connect(stored.home.database, read_only=True) as held:
-        nowhere = f"unix://{tmp_path}/no-engine"
+        nowhere = f"unix://{tmp_path_factory.getbasetemp()}/no-engine"
         arguments = ["run", *models, "--device", "cpu", "--fail-on", "failure"]
-        done = compilewatch(*arguments, cwd=tmp_path, DOCKER_HOST=nowhere, PREFECT_HOME=tmp_path / "users-prefect")
+        variables = {"DOCKER_HOST": nowhere, "PREFECT_HOME": folder / "users-prefect"}
+        done = compilewatch(*arguments, cwd=folder, command=command, **variables)
         assert held.execute("select count(*) from runs").fetchone() == (0,)
 
     assert done.returncode == 1, done.stderr
@@ -34,11 +58,11 @@ def test_a_run_reports_while_a_reader_holds_the_database_and_prefect_keeps_to_ou
     assert progress[0] == f"Running locally, because no Docker engine answers at {nowhere}."
     stages = ["environment", "load", "coverage", "accuracy", "performance"]
     assert [line for line in progress[1:] if not line.startswith("  ")] == stages
-    assert f"{stored.by_model('speedups')['good']['speedup']:.2f}x" in done.stdout
+    assert f"{stored.by_model('speedups')['example_model']['speedup']:.2f}x" in done.stdout
     assert "ValueError: no weights" in done.stdout
     assert stored.rows("select state, runner from runs") == [{"state": "completed", "runner": "local"}]
 
-    assert not (tmp_path / "users-prefect").exists()
+    assert not (folder / "users-prefect").exists()
     with sqlite3.connect(stored.home.prefect / "prefect.db") as prefect:
         assert prefect.execute("select state_name from flow_run").fetchall() == [("Completed",)]
         tasks = prefect.execute("select name, state_name from task_run order by start_time").fetchall()

@@ -51,6 +51,12 @@ def test_filters_and_overrides(plan):
     assert found == [("hf_gpt2", 3, 50, None), ("hf_t5", 5, 7, "later")]
 
 
+def test_a_pattern_that_nearly_names_a_model_gets_a_warning(tmp_path):
+    said, settings = [], {"exclude": ["hf_bert", "x*", "elsewhere"], "overrides": {"smoke_gtp2": {"skip": "later"}}}
+    make_plan(load_config(None, settings), tmp_path, "cpu", say=said.append)
+    assert said == ["Warning: `overrides` has 'smoke_gtp2', which matches nothing. Did you mean 'smoke_gpt2'?"]
+
+
 def test_a_flag_replaces_its_alternative_in_the_file(plan):
     made = plan("suites = ['timm']\npython = 'python3'\nmodes = ['training']", models=["hf_t5"], torch="2.13.0")
     assert (labels(made), made.config.python) == (["hf_t5 training"], None)

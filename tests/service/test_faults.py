@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from journals import case, command, steady, write_run
-from measuring import Stored, compilewatch, write_models
+from measuring import WITHOUT_INDUCTOR, Stored, compilewatch, write_models
 from services import HOLDS, HOLDS_WHEN_BUILT, Started, alive
 
 from compilewatch.contract.errors import Interruption
@@ -158,7 +158,7 @@ TIMED = """
 def test_two_runs_at_once_both_land_and_take_turns(tmp_path):
     stored = Stored(tmp_path)
     settings = {"models": write_models(tmp_path, {"timed": TIMED}), "runner": "local", "device": "cpu"}
-    settings |= {"stages": ["performance"], "variants": ["plain"], "custom_variants": {"plain": {"backend": "eager"}}}
+    settings |= {"stages": ["performance"], **WITHOUT_INDUCTOR}
     plan, together = (
         make_plan(load_config(None, {**settings, "timing": {"budget": 0.1}}), tmp_path),
         threading.Barrier(2),

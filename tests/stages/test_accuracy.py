@@ -1,6 +1,7 @@
 """Each kind of difference, planted in a small program, and the innocent programs that look like one."""
 
 import pytest
+from measuring import WITHOUT_INDUCTOR
 
 pytestmark = pytest.mark.slow
 
@@ -57,13 +58,12 @@ PROGRAMS = {
     "sparse": (differing("x.relu().to_sparse()", "x.relu().mul(2).to_sparse()"), "mismatch", "values"),
     "complex": (differing("torch.fft.fft(x)", "torch.fft.fft(x).conj()"), "mismatch", "values"),
 }
-TRACED = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
 
 
 @pytest.fixture(scope="module")
 def rows(measure):
     sources = {name: source for name, (source, _, _) in PROGRAMS.items()}
-    return measure(sources, stages=["accuracy"], **TRACED).by_model("accuracy")
+    return measure(sources, stages=["accuracy"], **WITHOUT_INDUCTOR).by_model("accuracy")
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -131,7 +131,7 @@ def test_random_numbers_and_overruns_under_inductor(measure):
 
 
 def test_a_blame_search_without_time_leaves_the_status(measure):
-    [row] = measure({"wrong": PROGRAMS["dtype"][0]}, stages=["accuracy"], blame_timeout=0.001, **TRACED).rows(
+    [row] = measure({"wrong": PROGRAMS["dtype"][0]}, stages=["accuracy"], blame_timeout=0.001, **WITHOUT_INDUCTOR).rows(
         "from accuracy"
     )
     assert (row["status"], row["blame"]) == ("mismatch", None)

@@ -1,6 +1,7 @@
 """Coverage against counts made by reading the programs."""
 
 import pytest
+from measuring import WITHOUT_INDUCTOR
 
 pytestmark = pytest.mark.slow
 
@@ -71,12 +72,13 @@ COUNTS = {
     "recompiles": (1, 1, 1, 1, 0, 1),
 }
 SOURCES = {name: text.rstrip() + BUILD for name, text in PROGRAMS.items()}
-NO_INDUCTOR = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
 
 
 @pytest.fixture(scope="module", params=[None, OTHER_TORCH], ids=["installed", OTHER_TORCH])
 def stored(measure, request):
-    stored = measure(SOURCES, stages=["coverage"], modes=["inference", "training"], torch=request.param, **NO_INDUCTOR)
+    stored = measure(
+        SOURCES, stages=["coverage"], modes=["inference", "training"], torch=request.param, **WITHOUT_INDUCTOR
+    )
     assert stored.rows("from runs")[0]["torch_version"].startswith(request.param or "2.")
     return stored
 

@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from measuring import WITHOUT_INDUCTOR
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +33,9 @@ MODELS = {
     "prints": (model("print('x' * 30_000_000)"), "pass", None),
     "moves": (model("os.chdir('/')"), "pass", None),
     "leaves_a_child": (model("print(subprocess.Popen(['sleep', '1000']).pid)"), "pass", None),
+    "has_a_vast_batch": ("def build(): return torch.Tensor.dim, (torch.empty(2**40, 0),)", "pass", None),
     'it\'s; "odd" $(name)': (model("pass"), "pass", None),
+    "-two\nlines \x1b[2J 模型 {0} %s " + "long" * 45: (model("pass"), "pass", None),
 }
 
 
@@ -89,3 +92,20 @@ def test_a_failure_blocks_only_the_stages_that_need_it(measure):
         **{("unwanted", stage): ("skipped", None) for stage in ("load", "coverage", "accuracy", "performance")},
     }
     assert {row["detail"] for row in rows if row["model"] == "unwanted"} == {"too slow"}
+
+
+def test_forking_on_every_call_and_a_vast_record_spoil_no_other_row(measure):
+    sources = {
+        "forks": """
+            import os
+            fork = torch.compiler.disable(lambda: os.fork())
+            def build(): return (lambda x: (fork(), x + 1)[1]), (torch.ones(3),)
+        """,
+        "vast": "def build(): return (lambda x: {'k' * 9_000_000: x + torch.compiler.is_compiling()}), torch.ones(3)",
+        "good": model("pass"),
+    }
+    timing = {"budget": 0.1, "min_processes": 2}
+    stored = measure(sources, stages=["performance"], timing=timing, blame_timeout=0, **WITHOUT_INDUCTOR)
+    rows = stored.by_model("results where stage = 'accuracy'")
+    assert (rows["vast"]["status"], rows["vast"]["detail"][-18:]) == ("mismatch", "the limit is 16 MB")
+    assert stored.by_model("speedups where status = 'pass'").keys() == {"forks", "good"}

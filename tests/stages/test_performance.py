@@ -4,6 +4,7 @@ import json
 import math
 
 import pytest
+from measuring import WITHOUT_INDUCTOR
 
 from compilewatch.contract.config import Timing
 from compilewatch.contract.measurements import Samples
@@ -95,8 +96,7 @@ def test_the_timed_process_is_checked_and_its_recompiles_are_reported(measure):
                 return forward, (torch.randn(8),)
         """,
     }
-    traced = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
-    rows = measure(sources, stages=["performance"], timing=QUICK, **traced).by_model("speedups")
+    rows = measure(sources, stages=["performance"], timing=QUICK, **WITHOUT_INDUCTOR).by_model("speedups")
     assert (rows["turns_wrong"]["status"], rows["turns_wrong"]["speedup"]) == ("mismatch", None)
     assert rows["recompiles"]["recompiles"] > 0
     assert "compiled again" in rows["recompiles"]["warning"]

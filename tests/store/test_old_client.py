@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 import pytest
+from experiments import write_comparison
 from journals import case, checked, covered, steady, write_run
 
 from compilewatch.store import schema
@@ -44,6 +45,7 @@ def test_every_view_gives_the_same_rows_in_the_old_client(home):
             ("performance", case("b"), steady(20, 10 + 2 * night)),
         ]
         write_run(home, night, rows, packages={"numpy": f"2.{night}"})
+    write_comparison(home)
     publish(home)
 
     def read_with(**variables):
@@ -52,5 +54,5 @@ def test_every_view_gives_the_same_rows_in_the_old_client(home):
 
     version, rows = read_with(PYTHONPATH=os.environ["COMPILEWATCH_OLD_DUCKDB"])
     assert version.startswith("1.5")
-    assert len(rows["main.regressions"]) == 3
+    assert (len(rows["main.regressions"]), len(rows["main.new_graph_breaks"])) == (3, 1)
     assert rows == read_with()[1]

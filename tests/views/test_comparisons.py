@@ -7,7 +7,12 @@ import pytest
 from experiments import write_bisection, write_comparison, write_rounds, write_side
 from journals import case, checked, command, covered, read, select, steady, write_run
 
+from compilewatch.contract.experiments import Reading, Round
 from compilewatch.contract.measurements import Site
+from compilewatch.flows.experiments.pair import could_matter
+from compilewatch.store import journal
+from compilewatch.store.preview import Preview
+from compilewatch.store.select import select as rows_of
 
 
 def pair(home, models, number=0):
@@ -60,7 +65,7 @@ def test_a_break_that_only_moved_is_not_new(home):
         ([0.80, 0.81, 0.79, 0.80], "eager_ms", "better"),
         ([1.0, 1.4, 0.9, 1.2], "compiled_ms", "no change shown"),
         ([3.0, 3.0], "compiled_ms", "no change shown"),
-        ([1.015] * 24, "compiled_ms", "no change shown"),
+        ([1.025] * 24, "compiled_ms", "no change shown"),
         ([1.10, 1.11, 0.5, 1.09, 1.10, 1.11, 1.10], "compiled_ms", "worse"),
         ([1.5, 1.55, 1.5], "cold_compile_s", "worse"),
         ([1.2, 1.2], "compiled_peak_mb", "worse"),
@@ -73,6 +78,22 @@ def test_verdicts(home, ratios, metric, verdict):
         home, f"select verdict, change_low, change, change_high from comparisons where metric = '{metric}'"
     )
     assert (found, low < change < high) == (verdict, True)
+
+
+def test_a_machine_that_flips_between_two_speeds_moves_no_round(home):
+    fast, slow = 10.0, 15.0
+    base, head = (Reading(compiled_ms=[fast] * n + [slow] * (20 - n), eager_ms=[20.0] * 20) for n in (11, 9))
+    rounds = [Round(stage="performance", case_id=case("a").id, number=n, base=base, head=head) for n in range(5)]
+    journal.append(home.journal(pair(home, ["a"])), *rounds)
+    assert select(home, "select distinct change, verdict from comparisons") == [(0, "no change shown")]
+
+
+def test_rounds_stop_once_they_cannot_narrow_the_interval(home):
+    head = pair(home, ["few", "many"])
+    write_rounds(home, head, case("few"), [1.05, 1.0, 1.06, 1.01])
+    write_rounds(home, head, case("many"), [1.028, 1.032] * 11)
+    rows = rows_of(Preview(home).of(head), "from staging.paired_changes where run_id = $run", head)
+    assert {row["case_id"] for row in rows if could_matter(row, 0.04)} == {case("few").id}
 
 
 def test_many_models_do_not_bring_many_false_alarms(home):

@@ -20,7 +20,7 @@ statuses as (
         own.run_id,
         own.case_id,
         own.stage || '_status' as metric,
-        case own.status when 'pass' then 1 when 'inconclusive' then 0.5 else 0 end::double as value
+        status_value(own.status) as value
     from outcomes as own
     inner join batch using (run_id)
     left join outcomes as needed
@@ -37,7 +37,7 @@ statuses as (
         run_id,
         case_id,
         stage || '_status' as metric,
-        max(case status when 'pass' then 1 when 'inconclusive' then 0.5 else 0 end) as value
+        max(status_value(status)) as value
     from raw.imported
     semi join batch using (run_id)
     where status is not null or planned_only

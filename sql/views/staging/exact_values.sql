@@ -4,7 +4,7 @@ select
     run_id,
     case_id,
     stage || '_status' as metric,
-    case status when 'pass' then 1 when 'inconclusive' then 0.5 else 0 end::double as value,
+    status_value(status) as value,
     status,
     detail
 from raw.results

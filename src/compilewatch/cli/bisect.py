@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from compilewatch.cli import options
 from compilewatch.cli.ending import check_output, hand_over, stoppable
 from compilewatch.cli.options import option
@@ -15,28 +13,16 @@ _BETWEEN = "Try these, in order from the good end.  [default: the releases, nigh
 _METRIC = "status, graph_breaks, compiled_ms and so on.  [default: the first that differs between the ends]"
 
 
+@options.with_flags
 def bisect(
-    context: typer.Context,
+    *,
     config_file: options.ConfigArgument = None,
     good: Annotated[str | None, option("--good", "ENV", "A torch version, or anything that `compare` takes.")] = None,
     bad: Annotated[str | None, option("--bad", "ENV", "Where the model is worse.")] = None,
     between: Annotated[list[str] | None, option("--between", "ENV", _BETWEEN)] = None,
     metric: Annotated[str | None, option("--metric", "NAME", _METRIC)] = None,
     regression: Annotated[str | None, option("--regression", "ID", "Take the model and the ends from this.")] = None,
-    models: options.Models = None,
-    suites: options.Suites = None,
-    stages: options.Stages = None,
-    include: options.Include = None,
-    runner: options.Runner = None,
-    torch: options.Torch = None,
-    python: options.Python = None,
-    base_image: options.BaseImage = None,
-    device: options.Device = None,
-    modes: options.Modes = None,
-    dtypes: options.DTypes = None,
-    variants: options.Variants = None,
-    track: options.Track = None,
-    timeout: options.Timeout = None,
+    flags: options.Flags,
     fail_on: options.FailOn = None,
     output_format: options.Format = "text",
     output: options.Output = None,
@@ -46,18 +32,18 @@ def bisect(
     """Find the first version in which a model's status, count or time changed."""
     from compilewatch.flows.experiments import explain, requests
     from compilewatch.flows.launch import launch
+    from compilewatch.flows.plans import plan_for
     from compilewatch.planning.config_file import load_config
-    from compilewatch.planning.plan import make_plan
     from compilewatch.report.progress import Progress
 
-    project, progress, flags = options.project_of(config_file, config, home), Progress(), options.flags_in(context)
+    project, progress = options.project_of(config_file, config, home), Progress()
     check_output(project.home, output)
-    settings = load_config(project.config_file, {**flags, "track": track or "bisect"})
+    settings = load_config(project.config_file, {**flags, "track": flags["track"] or "bisect"})
     with stoppable():
         if regression and not any([good, bad, between, metric, *flags.values()]):
             search = explain.of_finding(project.home, regression, settings, progress)
         elif good and bad and not regression:
-            plan, names = make_plan(settings, project.folder), [good, *(between or []), bad]
+            plan, names = plan_for(project, settings, progress), [good, *(between or []), bad]
             search = requests.bisection(project.home, plan, names, metric, Path.cwd(), progress)
         else:
             raise UsageError("Give --good and --bad, or --regression by itself.")

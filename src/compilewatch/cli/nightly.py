@@ -13,10 +13,12 @@ def nightly(fail_on: options.FailOn = None, config: ConfigOption = None, home: H
     from compilewatch.flows.service.nightly import Nightly
     from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
+    from compilewatch.store.database import refuse_newer
     from compilewatch.store.gates import is_met
 
     project = find_project(config, home)
     load_config(project.config_file, {})
+    refuse_newer(project.home)
     night = Nightly(project)
     with stoppable():
         launch(project.home, Progress(), "nightly", night.carry_out)

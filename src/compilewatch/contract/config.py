@@ -20,15 +20,15 @@ from compilewatch.contract.service import (
 )
 from compilewatch.contract.variants import Variant
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Cores = Annotated[int, Field(gt=0, le=4096)]
 Name = Annotated[str, Field(min_length=1)]
 
 
 class Override(Frozen):
     """Settings for the models whose name matches a pattern."""
 
-    batch_size: Count | None = None
+    batch_size: Annotated[int, Field(gt=0, lt=2**63)] | None = None
     timeout: Positive | None = None
     skip: Name | None = None
     pretrained: bool | None = None
@@ -73,8 +73,8 @@ class Config(Frozen):
     timeout: Positive = 900
     blame_timeout: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 120
     memory_limit_gb: Positive | None = None
-    threads: Count | None = None
-    jobs: Count | None = None
+    threads: Cores | None = None
+    jobs: Cores | None = None
 
     timing: Timing = Timing()
     microbench: MicrobenchSettings = MicrobenchSettings()

@@ -24,9 +24,10 @@ class Interruption(InfrastructureError):
     """The engine went away, or the disk is full. The run can be resumed once that is mended."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
     """A sentence that points from a wrong word to the right ones."""
-    known = sorted(choices)
+    known = {choice.lower(): choice for choice in sorted(choices)}
     if close := get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from {', '.join(known)}." if len(known) <= 30 else "`compilewatch list` shows the choices."
+        return f"Did you mean {known[close[0]]!r}?"
+    listed = f"Choose from {', '.join(known.values())}."
+    return otherwise or (listed if len(known) <= 30 else "`compilewatch list` shows the choices.")

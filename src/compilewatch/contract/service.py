@@ -6,8 +6,8 @@ from pydantic import Field
 
 from compilewatch.contract.base import Frozen
 
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, le=100_000)]  # days or minutes
+Seconds = Annotated[float, Field(gt=0, le=1e9)]
 
 
 class NightlySettings(Frozen):

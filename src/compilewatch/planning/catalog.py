@@ -1,6 +1,7 @@
 """The model suites: one TOML file each, in suites/."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 
 from compilewatch.contract.case import Source
@@ -10,6 +11,7 @@ from compilewatch.planning.specs import Entry
 _FOLDER = Path(__file__).parent / "suites"
 
 
+@cache
 def model_suites(device: Device) -> dict[str, list[Entry]]:
     return {path.stem: _entries(path, device) for path in sorted(_FOLDER.glob("*.toml"))}
 

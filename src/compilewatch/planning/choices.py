@@ -9,7 +9,7 @@ from compilewatch.contract.variants import BUILT_IN, Variant
 from compilewatch.planning.catalog import model_suites
 from compilewatch.planning.exporters import built_in_programs
 from compilewatch.planning.kernels import built_in_kernels
-from compilewatch.planning.models import override_for
+from compilewatch.planning.patterns import override_for
 from compilewatch.planning.specs import Entry
 
 COLUMNS = ("kind", "name", "suite", "about")

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from itertools import product
 from pathlib import Path
 
 from compilewatch.contract.case import Case, Source
@@ -10,7 +9,8 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.exporters import Cell
 from compilewatch.contract.variants import Variant
-from compilewatch.planning.models import override_for
+from compilewatch.planning.matrix import combinations
+from compilewatch.planning.patterns import override_for
 from compilewatch.planning.specs import package_root
 
 _FOLDER = Path(__file__).parents[1] / "stages" / "exporters" / "cases"
@@ -34,8 +34,8 @@ def exporter_cases(config: Config, suites: list[str], models: list[Case], import
         programs[name] = program
 
     cases = []
-    for (name, program), exporter, dynamic in product(
-        programs.items(), config.exporters.names, config.exporters.dynamic
+    for (name, program), exporter, dynamic in combinations(
+        programs.items(), dict.fromkeys(config.exporters.names), dict.fromkeys(config.exporters.dynamic)
     ):
         model = f"{name}/{exporter}/{'dynamic' if dynamic else 'static'}"
         of_program, of_cell = override_for(program.model, config), override_for(model, config)

@@ -30,7 +30,7 @@ class KernelTables(Frozen):
 def read_tables(path: Path) -> KernelTables:
     try:
         statements = ast.parse(path.read_bytes(), path.name).body
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise UsageError(f"Cannot read the kernel file {path}: {error}") from None
     values = _constants(statements, path)
     for name in _BY_DEVICE:

@@ -1,7 +1,6 @@
 """The cases of the microbench stage: each kernel in each shape, type and pattern, on each backend."""
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 from compilewatch.contract.case import Case, Source
@@ -11,7 +10,8 @@ from compilewatch.contract.microbench import Backend, KernelCase
 from compilewatch.contract.names import Device, Mode
 from compilewatch.contract.variants import BUILT_IN, Variant
 from compilewatch.planning.kernel_file import KernelTables, read_tables
-from compilewatch.planning.models import override_for
+from compilewatch.planning.matrix import combinations
+from compilewatch.planning.patterns import override_for
 
 _FOLDER = Path(__file__).parents[1] / "stages" / "microbench" / "kernels"
 
@@ -52,7 +52,7 @@ def _cases(name: str, target: str, tables: KernelTables, suite: str, config: Con
     if tables.backward:
         kernels[f"{name}+backward"] = "training"
     shapes, dtypes = tables.shapes.get(device, []), tables.dtypes.get(device, [])
-    for kernel, shape, dtype, pattern, backend in product(kernels, shapes, dtypes, tables.patterns, backends):
+    for kernel, shape, dtype, pattern, backend in combinations(kernels, shapes, dtypes, tables.patterns, backends):
         mode, needs, variant = kernels[kernel], backends[backend], variants.get(backend, Variant())
         if mode == "training" and "float" not in dtype:
             continue

@@ -1,6 +1,7 @@
 """Decide which cases go through which stages."""
 
 import sysconfig
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from compilewatch.contract.case import Case
@@ -13,35 +14,58 @@ from compilewatch.planning.device import choose_device
 from compilewatch.planning.exporters import exporter_cases
 from compilewatch.planning.git import checkout_of
 from compilewatch.planning.kernels import kernel_cases
-from compilewatch.planning.models import matches, model_cases
+from compilewatch.planning.matrix import check_size
+from compilewatch.planning.models import chosen_entries, model_cases
+from compilewatch.planning.naming import named_apart
+from compilewatch.planning.patterns import filtered, likely_misspelt, names_of
 from compilewatch.planning.specs import package_root
 
 MODEL_STAGES: tuple[Stage, ...] = ("load", "coverage", "accuracy", "performance")
 STAGE_OF_SUITE: dict[str, Stage] = {"kernels": "microbench", "exporters": "exporters"}
-MOST_CASES = 100_000
 
 
-def make_plan(config: Config, project: Path, device: Device | None = None) -> Plan:
-    """`project` is the folder of the config file, else the working folder. `device` plans for another machine."""
+def make_plan(
+    config: Config,
+    project: Path,
+    device: Device | None = None,
+    *,
+    earlier: Mapping[str, str] | None = None,
+    say: Callable[[str], None] | None = None,
+) -> Plan:
+    """`project` is the folder of the config file, else the working folder. `device` plans for another machine.
+
+    `earlier` has the SPEC of each model that is on record, by name. `say` is told of likely slips in the config.
+    """
     if config.torch and config.python:
         raise UsageError("Both torch and python are set. An interpreter brings its own torch: leave one out.")
     device, suites = device or choose_device(config.device), _suites(config)
     stages = _stages(config, suites)
-    roots = _project_paths(config, project)
+    built_in = {entry.name for entries in model_suites(device).values() for entry in entries}
+    try:
+        roots = _project_paths(config, project)
+        entries = named_apart(chosen_entries(config, device, suites, roots), built_in, earlier or {}, project)
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
-    models = _filtered(model_cases(config, device, suites, roots), config)
-    by_stage = {stage: models for stage in MODEL_STAGES if stage in stages}
+    models = model_cases(config, device, entries)
+    offered = {stage: models for stage in MODEL_STAGES if stage in stages}
     if "microbench" in stages:
-        by_stage["microbench"] = _filtered(kernel_cases(config, device, suites), config)
+        offered["microbench"] = kernel_cases(config, device, suites)
     if "exporters" in stages:
-        exported = models if "exporters" in config.stages else []
-        by_stage["exporters"] = _filtered(exporter_cases(config, suites, exported, roots), config)
+        exported = filtered(models, config) if "exporters" in config.stages else []
+        offered["exporters"] = exporter_cases(config, suites, exported, roots)
+    names = built_in | {name for each in offered.values() for case in each for name in names_of(case)}
+    slips = list(likely_misspelt(config, names))
 
+    by_stage = {stage: filtered(each, config) for stage, each in offered.items()}
     cases = {case.id: case for each in by_stage.values() for case in each}
     if not cases and stages != {"environment"}:
-        raise UsageError("Nothing is left to run. Check the stages, and the config's `include` and `exclude`.")
-    if len(cases) > MOST_CASES:
-        raise UsageError(f"The plan has {len(cases):,} cases, and the limit is {MOST_CASES:,}. Split it into runs.")
+        hint = " ".join(slips) or "Check the stages, and the config's `include` and `exclude`."
+        raise UsageError(f"Nothing is left to run. {hint}")
+    check_size(len(cases))
+    if say:
+        for slip in slips:
+            say(f"Warning: {slip}")
     ids = {stage: list(dict.fromkeys(case.id for case in each)) for stage, each in by_stage.items() if each}
     files = [Path(case.source.target) for case in cases.values() if case.source.kind == "file"]
     return Plan(
@@ -73,22 +97,6 @@ def _stages(config: Config, suites: list[str]) -> set[Stage]:
         if stage in stages and stage in NEEDS:
             stages.add(NEEDS[stage])
     return stages
-
-
-def _filtered(cases: list[Case], config: Config) -> list[Case]:
-    return [
-        case
-        for case in cases
-        if any(_is_named(case, pattern) for pattern in config.include or ["*"])
-        and not any(_is_named(case, pattern) for pattern in config.exclude)
-    ]
-
-
-def _is_named(case: Case, pattern: str) -> bool:
-    """A kernel's cases answer to the kernel's name too, and an exporter's cells to their program's."""
-    kernel = case.parameters.get("kernel")
-    names = (case.model, kernel, kernel and str(kernel).removesuffix("+backward"), case.parameters.get("name"))
-    return any(matches(name, pattern) for name in names if isinstance(name, str))
 
 
 def _project_paths(config: Config, project: Path) -> list[Path]:

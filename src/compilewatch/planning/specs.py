@@ -4,6 +4,7 @@ import importlib.util
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from compilewatch.contract.case import Source
@@ -27,7 +28,15 @@ class Entry:
 
 def anchor(spec: str, folder: Path) -> str:
     """Make a file's SPEC absolute. Other kinds come back as they are."""
-    return os.path.normpath(folder / os.path.expanduser(spec)) if _FILE.fullmatch(spec) else spec  # noqa: PTH111
+    return os.path.normpath(under(folder, spec)) if _FILE.fullmatch(spec) else spec
+
+
+def under(folder: Path, path: Path | str) -> Path:
+    return (folder / os.path.expanduser(path)).absolute()  # noqa: PTH111  (pathlib's raises for an unknown user)
+
+
+def file_of(spec: str) -> Path | None:
+    return Path(found["path"]) if (found := _FILE.fullmatch(spec)) else None
 
 
 def parse(spec: str, config: Config, import_paths: list[Path]) -> Entry | None:
@@ -35,7 +44,8 @@ def parse(spec: str, config: Config, import_paths: list[Path]) -> Entry | None:
     if found := _FILE.fullmatch(spec):
         path, attribute = Path(found["path"]), found["attribute"]
         if not path.is_file():
-            raise UsageError(f"There is no model file {path}. Check the path.")
+            hint = suggest(path.name, (each.name for each in path.parent.glob("*.py")), "Check the path.")
+            raise UsageError(f"There is no model file {path}. {hint}")
         name = f"{path.stem}:{attribute}" if attribute and attribute not in ("build", "Model") else path.stem
         return Entry(name, spec, Source(kind="file", target=str(path), attribute=attribute))
     library, _, target = spec.partition(":")
@@ -62,7 +72,7 @@ def package_root(module: str, import_paths: list[Path]) -> Path | None:
     for folder in import_paths:
         if (folder / top).is_dir() or (folder / f"{top}.py").is_file():
             return folder
-    found = importlib.util.find_spec(top)
+    found = None if top == "__main__" else importlib.util.find_spec(top)
     locations = [*(found.submodule_search_locations or []), found.origin] if found else []
     return Path(locations[0]).parent if locations and locations[0] else None
 
@@ -72,17 +82,21 @@ def _uses_our_packages(config: Config) -> bool:
 
 
 def _check_library(library: str, target: str) -> None:
-    """Look the name up in the library's source, because importing it would bring torch into the host."""
-    root = package_root(library, [])
-    if root is None:
-        return
+    names = _models_of(library)
+    if names and ":" not in target and target.partition(".")[0] not in names:
+        raise UsageError(f"{library} has no model {target!r}. {suggest(target, names, 'Check the name.')}")
+
+
+@cache
+def _models_of(library: str) -> set[str]:
+    """From the library's source, because importing it would bring torch into the host."""
     names: set[str] = set()
-    for path in (root / library / "models").rglob("*.py"):
+    root = package_root(library, [])
+    for path in (root / library / "models").rglob("*.py") if root else ():
         text = path.read_text(encoding="utf-8")
         names.update(re.findall(r"^@register_model.*\n(?:[@ )].*\n)*def (\w+)", text, re.MULTILINE))
         names.update(re.findall(r"^    '(\w+)': '", text.partition("register_model_deprecations(__")[2], re.MULTILINE))
-    if names and ":" not in target and target.partition(".")[0] not in names:
-        raise UsageError(f"{library} has no model {target!r}. {suggest(target, names)}")
+    return names
 
 
 def _check_torchbench(target: str, checkout: Path | None) -> None:

@@ -4,7 +4,8 @@ from compilewatch.contract.home import Home
 from compilewatch.report.comparison import change_words, environments, new_breaks
 from compilewatch.report.document import Block, Code, Facts, Section, Table
 from compilewatch.report.experiments import Experiment
-from compilewatch.report.reading import Row, label
+from compilewatch.report.wording import label
+from compilewatch.store.select import Row
 
 _MOST_LINES_OF_DIFF = 120
 

@@ -3,9 +3,9 @@
 from compilewatch.contract.home import Home
 from compilewatch.report.document import Block, Facts, Section, Table
 from compilewatch.report.experiments import Experiment
-from compilewatch.report.reading import Row, label
 from compilewatch.report.rows import cell
-from compilewatch.report.wording import interval, metric_name, movement, run_with_torch
+from compilewatch.report.wording import interval, label, metric_name, movement, run_with_torch
+from compilewatch.store.select import Row
 
 _IN_ORDER = ("compiled_ms", "kernel_ms", "eager_ms", "speedup", "cold_compile_s", "warm_compile_s", "compiled_peak_mb")
 

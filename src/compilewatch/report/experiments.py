@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.reading import Row, select
 from compilewatch.report.wording import counted
+from compilewatch.store.select import Row, select
 
 _CHANGES = """
     select comparisons.*, checked.blame, checked.repro

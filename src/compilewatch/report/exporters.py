@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.exporters import EXPORTERS
 from compilewatch.report.document import Block, Section, Table
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _CELLS = "from exporters where run_id = $run order by name, dynamic"
 _CHANGES = "from exporter_changes where run_id = $run order by change, model"

@@ -4,7 +4,8 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.home import Home
 from compilewatch.report.document import Block, Facts, Section
-from compilewatch.report.reading import Row, label, select
+from compilewatch.report.wording import label
+from compilewatch.store.select import Row, select
 
 # A case that an earlier failure kept from a stage is told of once, at that failure. Exporter cells have their grid.
 _FAILURES = """

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.reading import Row, select
 from compilewatch.report.rows import as_csv
 from compilewatch.store.exchange import harness_names as names
+from compilewatch.store.select import Row, select
 
 # From the plan, so that a model without a result has a row that says so.
 _ROWS = """

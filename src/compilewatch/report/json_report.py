@@ -7,8 +7,8 @@ from duckdb import DuckDBPyConnection
 from compilewatch.report.experiments import Experiment
 from compilewatch.report.night import Night
 from compilewatch.report.overview import verdict
-from compilewatch.report.reading import select
 from compilewatch.report.rows import plain
+from compilewatch.store.select import select
 
 _VIEWS = ("results", "coverage", "accuracy", "speedups", "microbench", "exporters")
 

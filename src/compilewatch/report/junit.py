@@ -10,9 +10,10 @@ from compilewatch.report.comparison import by_case
 from compilewatch.report.document import Facts, Section
 from compilewatch.report.experiments import Experiment
 from compilewatch.report.night import Night
-from compilewatch.report.reading import label, select
 from compilewatch.report.regressions import finding_facts
 from compilewatch.report.text import as_text
+from compilewatch.report.wording import label
+from compilewatch.store.select import select
 
 _PLANNED = """
     select

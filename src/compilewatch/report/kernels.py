@@ -5,7 +5,7 @@ from collections import Counter
 from duckdb import DuckDBPyConnection
 
 from compilewatch.report.document import Block, Section, Table
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _KERNELS = """
     from microbench where run_id = $run

@@ -3,7 +3,8 @@
 from duckdb import DuckDBPyConnection
 
 from compilewatch.report.document import Block, Section, Table
-from compilewatch.report.reading import Row, label, select
+from compilewatch.report.wording import label
+from compilewatch.store.select import Row, select
 
 _MODELS = """
     select

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.reading import Row, select
 from compilewatch.report.reproduce import commands
+from compilewatch.store.select import Row, select
 
 _OWN = "from {view} where run_id = $run order by model, mode, dtype, variant, {last}"
 

@@ -4,8 +4,17 @@ from collections.abc import Callable
 
 from compilewatch.report.document import Block, Facts, Section, Table
 from compilewatch.report.night import Finding, Night
-from compilewatch.report.reading import Row, label
-from compilewatch.report.wording import counted, differences, headline, interval, metric_name, movement, run_with_torch
+from compilewatch.report.wording import (
+    counted,
+    differences,
+    headline,
+    interval,
+    label,
+    metric_name,
+    movement,
+    run_with_torch,
+)
+from compilewatch.store.select import Row
 
 _MOST_ROWS = 30  # of a section that is not news
 _MOST_IN_FULL = 20  # further new regressions get their id and command only

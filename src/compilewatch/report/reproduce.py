@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.names import STAGES
-from compilewatch.report.reading import Row, select
 from compilewatch.store.exchange import harness_names
+from compilewatch.store.select import Row, select
 
 _TRACK = "repro"  # so that trying a command does not add to the nightly history
 

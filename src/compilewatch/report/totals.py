@@ -2,7 +2,7 @@
 
 from compilewatch.report.document import Block, Section, Table
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row
+from compilewatch.store.select import Row
 
 _RATIOS = {
     "speedup": "speedup_ratio",

@@ -1,7 +1,7 @@
-"""Changes in words."""
+"""Cases and changes in words."""
 
-from compilewatch.report.reading import Row, label
 from compilewatch.report.rows import cell
+from compilewatch.store.select import Row
 
 _MOST_PACKAGES = 8
 _STATUS_OF_VALUE = {1: "pass", 0.5: "inconclusive", 0: "failing"}
@@ -10,6 +10,13 @@ _RULES = {"drift": ", by slow drift", "stuck": ", and no longer only now and the
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def label(row: Row) -> str:
+    """A case's model, and whatever is not usual about its configuration."""
+    usual = ("inference", "native", "default", *(row["model"] or "").split("/")[1:])  # as in a kernel's name
+    settings = [row[key] for key in ("mode", "dtype", "variant") if row[key] and row[key] not in usual]
+    return " ".join([row["model"] or "environment", *settings])
 
 
 def metric_name(row: Row) -> str:

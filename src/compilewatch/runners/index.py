@@ -10,8 +10,12 @@ from pathlib import Path
 from platformdirs import user_config_path
 
 from compilewatch.contract.config import Config
+from compilewatch.contract.plan import Plan
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+
+_PYTORCH_INDEX = "https://download.pytorch.org/whl"
+_NIGHTLY_BUILD = {"cpu": "cpu", "cuda": "cu130"}
 
 
 def proxies() -> dict[str, str]:
@@ -58,3 +62,18 @@ def _uv_settings() -> dict[str, object]:
         with contextlib.suppress(OSError, tomllib.TOMLDecodeError):
             settings |= tomllib.loads(path.read_text())
     return settings
+
+
+def index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
+    main, extras = indexes(plan.config)
+    variables = {"UV_DEFAULT_INDEX": main} if main else {}
+    build = (torch or "").partition("+")[2] if not (torch or "").endswith(".whl") else ""
+    if torch == "nightly" or (torch and ".dev" in torch and not torch.endswith(".whl")):
+        nightly = f"{_PYTORCH_INDEX}/nightly/{build or _NIGHTLY_BUILD[plan.device]}"
+        extras = [plan.config.nightly_index_url or nightly, *extras]
+    elif build and not main:
+        extras = [f"{_PYTORCH_INDEX}/{build}", *extras]
+    if extras:
+        # PyTorch's indexes hold old copies of common packages, so a later index must be allowed to supply those.
+        variables |= {"UV_INDEX": " ".join(extras), "UV_INDEX_STRATEGY": "unsafe-first-match"}
+    return variables

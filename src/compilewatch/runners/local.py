@@ -16,6 +16,7 @@ from compilewatch.contract.secrets import secrets_in
 from compilewatch.runners import interpreter, requirements
 from compilewatch.runners.base import Say
 from compilewatch.runners.cache import cache_folder, cache_root, key
+from compilewatch.runners.installer import run_uv
 from compilewatch.runners.parent import Parent
 from compilewatch.runners.usage import Holder
 
@@ -92,9 +93,9 @@ class LocalRunner:
                 self._say(f"installing {resolved.torch}")
                 shutil.rmtree(folder, ignore_errors=True)
                 pins = "\n".join(resolved.pins)
-                requirements.run_uv(["venv", "--python", sys.executable, str(folder)], {})
+                run_uv(["venv", "--python", sys.executable, str(folder)], {})
                 install = ["pip", "install", "--python", str(python), "--no-deps", "--requirements", "-"]
-                requirements.run_uv(install, resolved.variables, pins)
+                run_uv(install, resolved.variables, pins)
                 finished.write_text(pins)
         return python
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import subprocess
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -12,19 +11,16 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
-from uv import find_uv_bin
 
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact
-from compilewatch.runners import index
 from compilewatch.runners.cache import cache_folder, key
+from compilewatch.runners.index import index_variables
+from compilewatch.runners.installer import run_uv
 
 OLDEST_TORCH = Version("2.9.0.dev0")
 _CONSTRAINTS = "UV_CONSTRAINT"
-_PYTORCH_INDEX = "https://download.pytorch.org/whl"
-_NIGHTLY_BUILD = {"cpu": "cpu", "cuda": "cu130"}
 # Held at the host's versions, so that between two environments only torch differs.
 HELD = (
     "pydantic",
@@ -188,36 +184,6 @@ def _as_line(package: str) -> str:
     if _is_local_wheel(package):
         return f"{_name_of(package)} @ {Path(package).as_uri()}"
     return f"{_name_of(package)} @ {package}" if package.endswith(".whl") and " @ " not in package else package
-
-
-def index_variables(plan: Plan, torch: str | None) -> dict[str, str]:
-    main, extras = index.indexes(plan.config)
-    variables = {"UV_DEFAULT_INDEX": main} if main else {}
-    build = (torch or "").partition("+")[2] if not (torch or "").endswith(".whl") else ""
-    if torch == "nightly" or (torch and ".dev" in torch and not torch.endswith(".whl")):
-        nightly = f"{_PYTORCH_INDEX}/nightly/{build or _NIGHTLY_BUILD[plan.device]}"
-        extras = [plan.config.nightly_index_url or nightly, *extras]
-    elif build and not main:
-        extras = [f"{_PYTORCH_INDEX}/{build}", *extras]
-    if extras:
-        # PyTorch's indexes hold old copies of common packages, so a later index must be allowed to supply those.
-        variables |= {"UV_INDEX": " ".join(extras), "UV_INDEX_STRATEGY": "unsafe-first-match"}
-    return variables
-
-
-def run_uv(arguments: list[str], variables: dict[str, str], standard_input: str = "") -> str:
-    bundle = index.ca_bundle()
-    # uv links an environment's files to its cache, so removing one frees nothing unless that cache is ours to empty.
-    own = {"UV_CACHE_DIR": str(cache_folder("uv")), **({"SSL_CERT_FILE": str(bundle)} if bundle else {})}
-    environment = {**os.environ, **own, **variables}
-    command = [find_uv_bin(), *arguments, "--no-config", "--color=never"]
-    done = subprocess.run(command, input=standard_input, env=environment, capture_output=True, text=True)
-    if done.returncode == 0:
-        return done.stdout
-    message = redact(" ".join(done.stderr.split())[-1500:], os.environ)
-    if "No solution found" in message:
-        raise UsageError(f"The wanted torch and packages cannot be had together. Check their versions. uv: {message}")
-    raise InfrastructureError(f"uv failed: {message}")
 
 
 def compile_pins(packages: list[str], python_version: str, variables: dict[str, str], *options: str) -> list[str]:

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.plan import Plan
-from compilewatch.runners import requirements
+from compilewatch.runners import index, requirements
 
 
 def releases(plan: Plan) -> list[str]:
@@ -56,7 +56,7 @@ def _newest(plan: Plan, like: str, below: str | None) -> Version | None:
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     try:
         wanted = f"torch<{below}" if below else "torch"
-        [pin] = requirements.compile_pins([wanted], python, requirements.index_variables(plan, like), *options)
+        [pin] = requirements.compile_pins([wanted], python, index.index_variables(plan, like), *options)
     except UsageError:
         return None
     return Version(pin.partition("==")[2])

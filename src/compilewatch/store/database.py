@@ -20,10 +20,25 @@ class RebuiltError(InfrastructureError):
     pass
 
 
+def has_results(home: Home) -> bool:
+    return home.database.exists() or home.journals.exists()
+
+
+def refuse_newer(home: Home) -> None:
+    """Call this before adding to a home. A newer version may have left journals that it did not live to publish."""
+    from compilewatch.store import journal  # slow to import, and not needed for reading
+    from compilewatch.store.publish import unpublished
+
+    if has_results(home):
+        with reading(home) as database:
+            for path in unpublished(database, home.journals.rglob("*.jsonl")):
+                next(journal.read(path), None)
+
+
 @contextmanager
 def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     """A read-only connection. A database that is missing, damaged or from an older version is published first."""
-    if not home.database.exists() and not home.journals.exists():
+    if not has_results(home):
         raise UsageError(f"There are no results in {home.path}. Start with `compilewatch run`, or give --home.")
     try:
         database = _open(home)

@@ -1,11 +1,20 @@
-"""Find the run that a user means."""
+"""Find the run that a user means, and the models that are on record."""
 
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError
+from compilewatch.contract.home import Home
+from compilewatch.store.database import again_if_rebuilt, has_results, reading, refuse_newer
 
 # What a nightly went on to confirm or bisect is part of that nightly's report, so it is never the latest.
 _RUNS = "select run_id from raw.runs order by parent_run is null, started_at, run_id"
+_MODELS = """
+    select cases.model, arg_max(cases.spec, runs.started_at)
+    from raw.cases
+    inner join raw.runs using (run_id)
+    where runs.kind is null and cases.suite is null and cases.parameters = '{}'
+    group by cases.model
+"""
 
 
 def has_runs(database: DuckDBPyConnection) -> bool:
@@ -27,3 +36,13 @@ def find_run(database: DuckDBPyConnection, wanted: str | None) -> str:
 def experiment_of(database: DuckDBPyConnection, run_id: str) -> str | None:
     [(experiment,)] = database.execute("select experiment from runs where run_id = ?", [run_id]).fetchall()
     return str(experiment) if experiment else None
+
+
+@again_if_rebuilt
+def stored_models(home: Home) -> dict[str, str]:
+    """The SPEC that each name last stood for."""
+    if not has_results(home):
+        return {}
+    refuse_newer(home)
+    with reading(home) as database:
+        return dict(database.execute(_MODELS).fetchall())

@@ -25,7 +25,7 @@ def fingerprint() -> str:
 def is_current(database: DuckDBPyConnection) -> bool:
     version, stored, _ = _state(database)
     if version > len(_migrations()):
-        raise UsageError("The database was written by a newer compilewatch. Upgrade to open it.")
+        raise UsageError("The database was written by a newer compilewatch, and is left as it is. Upgrade to open it.")
     return stored == fingerprint()
 
 

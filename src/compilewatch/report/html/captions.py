@@ -6,8 +6,8 @@ from typing import Any
 
 from compilewatch.contract.names import STAGES
 from compilewatch.report import wording
-from compilewatch.report.reading import Row
 from compilewatch.report.rows import cell
+from compilewatch.store.select import Row
 
 # In the order in which a case's page shows them.
 METRICS = [

@@ -4,7 +4,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.names import STAGES
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _CASES = """
     from run_cases($run)

@@ -9,7 +9,7 @@ from compilewatch.report import regressions
 from compilewatch.report.document import Section
 from compilewatch.report.html.timeline import Timeline
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 # An end that came after this run is not told of, so that an old run's report does not change.
 _EPISODES = """
@@ -38,16 +38,13 @@ _EPISODES = """
     order by since desc, metric
 """
 
-# Lines move whenever a file is edited, so a break is known by its reason and file.
 _NEW_BREAKS = """
     with pairs as (select unnest($pairs, recursive := true))
-    select pairs.finding, now.*
+    select pairs.finding, unnest(added_breaks(old.breaks, now.breaks), recursive := true)
     from pairs
-    inner join (from graph_breaks where run_id = $run) as now using (case_id)
-    anti join (from graph_breaks where run_id in (select good from pairs)) as old
-        on old.run_id = pairs.good and old.case_id = now.case_id and old.reason = now.reason
-        and old.file is not distinct from now.file and old.count >= now.count
-    order by now.file, now.line
+    inner join (from raw.coverage where run_id = $run) as now using (case_id)
+    inner join raw.coverage as old on old.run_id = pairs.good and old.case_id = pairs.case_id
+    order by file, line
 """
 
 

@@ -9,7 +9,7 @@ from compilewatch.report import bisection, comparison
 from compilewatch.report.document import Section
 from compilewatch.report.experiments import Experiment, read_experiment
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row
+from compilewatch.store.select import Row
 
 # Each takes a moment to read, and every run writes a report. The rest are listed, and have reports of their own.
 _MOST_RELATED, _MOST_OTHERS, _MOST_LISTED = 10, 3, 100

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.exporters import EXPORTERS
 from compilewatch.report.exporters import word
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _CELLS = """
     select cells.*, changes.change, changes.previous_run, changes.previous_error_step

@@ -6,8 +6,8 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.report.html.history import rounded
 from compilewatch.report.html.timeline import POSITIONS, Timeline
-from compilewatch.report.reading import label
 from compilewatch.report.rows import printable
+from compilewatch.report.wording import label
 
 # A case has an entry for each suite and set of shapes that it has had. A run names its cases by their entries.
 _ENTRIES = """

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.report.html.captions import moved
 from compilewatch.report.html.timeline import POSITIONS, Timeline
-from compilewatch.report.reading import Row
+from compilewatch.store.select import Row
 
 _SPARKLINE_RUNS, _WIDTH, _HEIGHT = 30, 96, 20
 _LEAST_SPAN = 0.2  # of a sparkline, as a share of its top, so that noise looks small

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _KERNELS = """
     from microbench where run_id = $run

@@ -3,7 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _WARNINGS = """
     select case_id, model, mode, dtype, variant, disturbed, warning from speedups

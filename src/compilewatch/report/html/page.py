@@ -23,7 +23,7 @@ from compilewatch.report.html.captions import METRICS
 from compilewatch.report.html.noise import noise_warnings
 from compilewatch.report.html.templating import render
 from compilewatch.report.night import Night
-from compilewatch.report.reading import select
+from compilewatch.store.select import select
 
 _CAUSES = "from graph_break_causes where run_id = $run order by models desc, breaks desc, reason"
 

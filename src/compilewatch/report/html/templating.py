@@ -10,9 +10,9 @@ from markupsafe import Markup
 from compilewatch.report import wording
 from compilewatch.report.document import Code, Facts, Table
 from compilewatch.report.html import captions
-from compilewatch.report.reading import label
 from compilewatch.report.regressions import finding_facts
 from compilewatch.report.rows import printable
+from compilewatch.report.wording import label
 
 
 def render(template: str, **values: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from compilewatch.report.html.captions import moment
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _MOST_OWN, _MOST_OTHERS = 400, 100
 

@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.report.html.timeline import POSITIONS, Timeline
 from compilewatch.report.night import Night
-from compilewatch.report.reading import Row, select
+from compilewatch.store.select import Row, select
 
 _TOTALS = f"""
     select totals.*, position, runs.machine, run_id = $run as is_now

@@ -1,1 +1,1 @@
-"""Histories in other people's formats: reading them into the journal, and writing ours out."""
+"""Read histories in other people's formats into the journal."""

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
+_LONGEST = 100
 _YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[/.-]) ?(?P<second>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)\b")
 _ZONE_WITH_OFFSET = re.compile(r"\b(?:UTC|GMT)(?=[+-]\d)", re.IGNORECASE)  # dateutil would flip its sign
 
@@ -30,6 +31,8 @@ class Dates:
         return self._known[text]
 
     def _parse(self, text: str) -> datetime:
+        if len(text) > _LONGEST:
+            raise ValueError(f"{text!r} is not a date")
         with suppress(ValueError):
             return datetime.fromisoformat(text)
         if found := _YEAR_LAST.match(text):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
+from compilewatch.contract import limits
 from compilewatch.contract.errors import suggest
 from compilewatch.contract.records import ImportedCase
 from compilewatch.store.exchange import harness_names as names
@@ -40,12 +40,14 @@ def json_entries(path: Path, text: str, given: Given, date: datetime) -> Iterato
         if not content.strip():
             continue
         try:
-            settings, subject, metric, value = _parse(json.loads(content))
+            settings, subject, metric, value = _parse(content)
         except json.JSONDecodeError as error:
             raise problem(path, line, f"this is not a line of JSON ({error.msg})") from error
         except KeyError as error:
             raise problem(path, line, f"the harness's record lacks {error}") from error
-        except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        except RecursionError as error:
+            raise problem(path, line, f"this is nested deeper than {limits.NESTING} levels") from error
+        except (TypeError, ValueError, AttributeError) as error:
             raise problem(path, line, f"this is not one of the harness's records ({error})") from error
         last = rows[-1] if rows else None
         same_model = last and last.settings == settings and subject.items() <= last.cells.items()
@@ -55,7 +57,9 @@ def json_entries(path: Path, text: str, given: Given, date: datetime) -> Iterato
     return _entries(path, rows, Numbers([], ","), given, date)
 
 
-def _parse(record: dict[str, Any]) -> tuple[dict[str, str], dict[str, str], str, str]:
+def _parse(line: str) -> tuple[dict[str, str], dict[str, str], str, str]:
+    if limits.is_too_deep(record := json.loads(line)):
+        raise RecursionError
     json.dumps(record, ensure_ascii=False).encode()  # JSON can spell text that is not Unicode
     benchmark, model, metric = record["benchmark"], record["model"], record["metric"]
     settings = {

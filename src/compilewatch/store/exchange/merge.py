@@ -9,11 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from compilewatch.contract.errors import InfrastructureError
+from compilewatch.contract import limits
+from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.records import Imported, ImportedCase, ImportStarted
 from compilewatch.contract.regressions import RegressionSettings
 from compilewatch.store import journal
+from compilewatch.store.database import refuse_newer
 from compilewatch.store.exchange.entry import Entry
 from compilewatch.store.exchange.sheet import problem
 from compilewatch.store.rows import identity
@@ -46,6 +48,12 @@ class _Run:
 
 def merge(home: Home, entries: list[Entry], track: str, settings: RegressionSettings) -> dict[str, int]:
     """How many rows were new, by the id of each run that gained some."""
+    if (count := len({(each.date, each.device, each.machine) for each in entries})) > limits.IMPORTED_RUNS:
+        raise UsageError(
+            f"The files hold {count:,} runs, one for each date and time, and the limit is {limits.IMPORTED_RUNS:,}. "
+            "Give the rows of one run the same time, or import it in parts. Nothing was imported."
+        )
+    refuse_newer(home)
     try:
         home.path.mkdir(parents=True, exist_ok=True)
         with FileLock(home.path / "publish.lock"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 _NOT_MEASURED = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
-_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
+_PLAIN = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a little over one, or over a thousand
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[., '\xa0\u202f])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?")
 

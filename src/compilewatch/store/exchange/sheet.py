@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,11 +27,7 @@ def problem(path: Path, line: int, cause: object) -> UsageError:
     return UsageError(f"{path}, line {line}: {cause}. Nothing was imported.")
 
 
-def read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Nothing was imported.") from error
+def decoded(path: Path, data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
         raise problem(path, 1, "this is a workbook, an archive or Parquet, not text. Save it as CSV")
     try:
@@ -48,7 +45,7 @@ def read_sheet(path: Path, text: str, headers: Sequence[Sequence[str]]) -> Sheet
         for separator in _SEPARATORS:
             columns = [_column(cell) for cell in line.split(separator)]
             if any(set(header) <= set(columns) for header in headers):
-                if twice := [name for name in columns if name and columns.count(name) > 1]:
+                if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
                     raise problem(path, number, f"the column {twice[0]!r} appears twice")
                 return Sheet(separator, columns, list(_rows(path, lines[number:], number, separator, columns)))
     wanted = " or ".join(",".join(header) for header in headers)

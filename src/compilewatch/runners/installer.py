@@ -1,0 +1,26 @@
+"""Run uv, with the host's certificates and a cache of our own."""
+
+import os
+import subprocess
+
+from uv import find_uv_bin
+
+from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.secrets import redact
+from compilewatch.runners import index
+from compilewatch.runners.cache import cache_folder
+
+
+def run_uv(arguments: list[str], variables: dict[str, str], standard_input: str = "") -> str:
+    bundle = index.ca_bundle()
+    # uv links an environment's files to its cache, so removing one frees nothing unless that cache is ours to empty.
+    own = {"UV_CACHE_DIR": str(cache_folder("uv")), **({"SSL_CERT_FILE": str(bundle)} if bundle else {})}
+    environment = {**os.environ, **own, **variables}
+    command = [find_uv_bin(), *arguments, "--no-config", "--color=never"]
+    done = subprocess.run(command, input=standard_input, env=environment, capture_output=True, text=True)
+    if done.returncode == 0:
+        return done.stdout
+    message = redact(" ".join(done.stderr.split())[-1500:], os.environ)
+    if "No solution found" in message:
+        raise UsageError(f"The wanted torch and packages cannot be had together. Check their versions. uv: {message}")
+    raise InfrastructureError(f"uv failed: {message}")
