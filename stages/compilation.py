@@ -11,7 +11,7 @@ from compilewatch.contract.generated import essence
 from compilewatch.contract.measurements import Compilation
 from compilewatch.stages.compilers import Compiler
 from compilewatch.stages.internals import inductor
-from compilewatch.stages.isolation import turns
+from compilewatch.stages.isolation import limits, turns
 
 _KERNEL = re.compile(r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".*\bvoid +(cpp_\w+)\(", re.MULTILINE)
 # Matrix products and convolutions go to tuned libraries by design, as `extern_kernels`. They are not fallbacks.
@@ -40,14 +40,21 @@ class Meter:
         is_first = self.compilation is None
         before, skips = self._compiler.clocks(), inductor.cudagraph_skips()
         with turns.alone() if is_first and self._timed else nullcontext(), inductor.generated_code() as sources:
+            start = limits.thread_times()
             yield
+            running, waiting = (now - then for now, then in zip(limits.thread_times(), start, strict=True))
         self.sources += sources
         if is_first:
             parts = {name: max(0.0, spent - before.get(name, 0)) for name, spent in self._compiler.clocks().items()}
+            times = {
+                "seconds": sum(parts.values()),
+                **parts,
+                "queued": waiting / (running + waiting) if running else None,
+            }
             kernels = sum(len({"".join(names) for names in _KERNEL.findall(source)}) for source in sources)
             self.compilation = Compilation.model_validate(
                 {
-                    **({"seconds": sum(parts.values()), **parts} if self._timed else {}),
+                    **(times if self._timed else {}),
                     "cache": self._cache,
                     "kernels": kernels if sources else None,
                     "fingerprint": fingerprint(sources) if sources else None,

@@ -51,7 +51,7 @@ create table raw.accuracy (
 
 create table raw.compilation (
     run_id varchar, stage varchar, case_id varchar, cache varchar,
-    seconds double, dynamo_s double, aot_autograd_s double, inductor_s double, native_s double,
+    seconds double, dynamo_s double, aot_autograd_s double, inductor_s double, native_s double, queued double,
     kernels integer, fingerprint varchar, fallbacks map (varchar, integer), cudagraph_skips integer, code varchar
 );
 

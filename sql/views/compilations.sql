@@ -15,6 +15,7 @@ select
     seen.aot_autograd_s,
     seen.inductor_s,
     seen.native_s,
+    seen.queued,
     seen.kernels,
     seen.fingerprint,
     seen.code

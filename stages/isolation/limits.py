@@ -53,6 +53,12 @@ def share_of_a_cpu() -> float:
     return max(_LEAST_SHARE, min(1, (os.cpu_count() or 1) / max(1, runnable)))
 
 
+def thread_times() -> tuple[int, int]:
+    """The nanoseconds for which this thread has run, and has waited for a CPU. Zeros where the kernel does not say."""
+    running, waiting, *_ = map(int, (_read("/proc/thread-self/schedstat") or "0 0").split())
+    return running, waiting
+
+
 def resident_bytes(pid: int) -> int:
     """Without pages that files back, which the kernel can drop."""
     sizes = _read(f"/proc/{pid}/statm").split()

@@ -56,7 +56,7 @@ def test_compile_time_is_split_and_the_warm_compile_has_the_same_code(stored):
     cold, warm = stored.rows("from compilations where model = 'fusable' order by cache")
     parts = [cold[name] for name in ("dynamo_s", "aot_autograd_s", "inductor_s", "native_s")]
     assert min(parts) > 0 and sum(parts) == pytest.approx(cold["seconds"])
-    assert warm["seconds"] > 0
+    assert warm["seconds"] > 0 and 0 <= cold["queued"] < 1
     assert (cold["kernels"], cold["fingerprint"]) == (1, warm["fingerprint"])
 
 

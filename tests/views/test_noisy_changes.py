@@ -185,3 +185,11 @@ def test_a_quick_compile_of_wrong_code_is_no_improvement(home):
         write_run(home, night, [("accuracy", case("a"), checked(status, seconds=seconds))])
     assert select(home, "select metric from improvements") == []
     assert select(home, "select value from history where metric = 'cold_compile_s'") == [(20,), (20,)]
+
+
+def test_a_slow_compile_on_a_busy_machine_is_only_a_suspect(home):
+    for night, seconds in enumerate([20, 21, 20, 55]):
+        queued = {"quiet": 0.02, "busy": 0.6 if seconds > 50 else 0.02}
+        write_run(home, night, [("accuracy", case(k), checked(seconds=seconds, queued=v)) for k, v in queued.items()])
+    assert select(home, "select model from regressions") == [("quiet",)]
+    assert read(home, "select model from suspects") == [("busy",)]

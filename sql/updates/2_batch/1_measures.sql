@@ -81,13 +81,14 @@ times as (
     semi join batch using (run_id)
 ),
 
--- How quickly wrong code was made is no news.
+-- How quickly wrong code was made is no news. Nor, unless it is vast or lasts, is a delay on a busy machine.
 compile_times as (
     select
         run_id,
         case_id,
         cache || '_compile_s' as metric,
-        seconds as value
+        seconds as value,
+        if(queued > 0.25, 0.3, null) as noise
     from (from raw.compilation semi join batch using (run_id))
     semi join (from outcomes where status in ('pass', 'inconclusive')) using (run_id, stage, case_id)
     where stage in ('accuracy', 'performance')

@@ -78,6 +78,7 @@ class Compilation(Frozen):
     aot_autograd_s: float | None = None
     inductor_s: float | None = None
     native_s: float | None = None
+    queued: float | None = None  # the share of its time that the compiler's main thread waited for a CPU
     kernels: int | None = None
     fingerprint: str | None = None
     fallbacks: dict[str, int] = {}  # operators that Inductor left to eager
