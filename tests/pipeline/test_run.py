@@ -11,6 +11,7 @@ import psutil
 import pytest
 from installing import ROOT, installed
 from measuring import COMMAND, Stored, compilewatch, write_models
+from services import HOLDS
 
 from compilewatch.store.publish import publish
 
@@ -71,34 +72,21 @@ def test_a_run_reports_while_a_reader_holds_the_database_and_prefect_keeps_to_ou
     assert tasks == [(stage, "Completed") for stage in stages]
 
 
-WAITS = """
-    import os, pathlib, time
-    HERE = pathlib.Path(__file__).parent
-    def build():
+KILLS_ITS_PARENT_ONCE = """def build():
         if not (HERE / "killed").exists():
             (HERE / "killed").touch()
-            os.kill(os.getppid(), 9)
-        def forward(x):
-            if torch.compiler.is_compiling():
-                wait()
-            return x + 1
-        return forward, (torch.ones(3),)
-    @torch.compiler.disable
-    def wait():
-        while not (HERE / "go").exists():
-            (HERE / "waiting").touch()
-            time.sleep(0.1)
-"""
+            os.kill(os.getppid(), 9)"""
 
 
 def test_a_dead_stage_is_retried_and_a_stopped_run_is_resumed(tmp_path):
     stored = Stored(tmp_path)
-    good, waits = write_models(tmp_path, {"good": GOOD, "waits": WAITS})
+    good, waits = write_models(tmp_path, {"good": GOOD, "waits": HOLDS.replace("def build():", KILLS_ITS_PARENT_ONCE)})
+    (tmp_path / "hold").touch()
     (tmp_path / "compilewatch.toml").write_text("jobs = 1\nrunner = 'local'\ndevice = 'cpu'\nstages = ['coverage']")
     command = [COMMAND, "run", "--model", good, "--model", waits]
     run = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     try:
-        while not (tmp_path / "waiting").exists():
+        while not (tmp_path / "holding").exists():
             assert run.poll() is None, run.stderr.read()
             time.sleep(0.2)
         # Finished stages can be queried while the run goes on.
@@ -114,7 +102,7 @@ def test_a_dead_stage_is_retried_and_a_stopped_run_is_resumed(tmp_path):
     assert said.endswith(f"compilewatch run --resume {row['run_id']}\n")
     assert [each for each in psutil.wait_procs(children, 10)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
 
-    (tmp_path / "go").touch()
+    (tmp_path / "hold").unlink()
     done = compilewatch("run", "--resume", row["run_id"], cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "good" not in done.stderr

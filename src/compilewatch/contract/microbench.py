@@ -1,13 +1,14 @@
 """What the microbench stage is asked, and what it measures beyond accuracy and time."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from compilewatch.contract.base import Frozen
 from compilewatch.contract.names import Device
 
+Amount = Annotated[int, Field(ge=0, lt=2**63)]  # a user's function gives it, and the database must hold it
 KernelDType = Literal["float32", "bfloat16", "float16", "int8", "int16", "int32", "int64", "uint8"]
 
 
@@ -39,8 +40,8 @@ class KernelCase(Frozen):
 
 
 class Microbench(Frozen):
-    bytes: int | None = None  # the least that a call must read and write
-    flops: int | None = None
+    bytes: Amount | None = None  # the least that a call must read and write
+    flops: Amount | None = None
     footprint_bytes: int  # of its inputs and results
     cache_bytes: int | None = None  # of the device's last cache level
     copy_gb_per_s: float | None = None

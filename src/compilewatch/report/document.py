@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,12 @@ class Table:
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, object]]) -> Self:
+        """Without the columns in which nothing was measured."""
+        columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+        return cls(columns, [[row[name] for name in columns] for row in rows])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
-from compilewatch.report.document import Block, Section, Table
+from compilewatch.report.document import Section, Table
+from compilewatch.report.timings import speedup_cells, warnings
 from compilewatch.report.wording import label
 from compilewatch.store.select import Row, select
 
@@ -13,7 +14,7 @@ _MODELS = """
         speedups.eager_ms, speedups.compiled_ms, speedups.speedup, speedups.speedup_low, speedups.speedup_high,
         coalesce(speedups.cold_compile_s, cold.seconds) as cold_compile_s, speedups.warm_compile_s,
         speedups.eager_peak_mb, speedups.compiled_peak_mb,
-        list_filter([accuracy.warning, speedups.warning], lambda each: each is not null) as warnings
+        concat_ws('; ', accuracy.warning, speedups.warning) as warning
     from (from cases where run_id = $run) as cases
     left join (from coverage where run_id = $run) as coverage using (case_id)
     left join (from accuracy where run_id = $run) as accuracy using (case_id)
@@ -31,15 +32,11 @@ def sections(database: DuckDBPyConnection, run_id: str) -> list[Section]:
     models = select(database, _MODELS, run_id)
     if not models:
         return []
-    rows = [_row(model) for model in models]
-    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    blocks: list[Block] = [Table(columns, [[row[name] for name in columns] for row in rows])]
-    blocks += [f"Warning for {label(model)}: {warning}" for model in models for warning in model["warnings"]]
-    return [Section("Models", blocks)]
+    notes = warnings({label(model): model["warning"] for model in models})
+    return [Section("Models", [Table.of([*map(_row, models)]), *notes])]
 
 
 def _row(model: Row) -> Row:
-    low, high = model["speedup_low"], model["speedup_high"]
     return {
         "model": label(model),
         "captured": None if model["pct_ops"] is None else f"{model['pct_ops']:.1%}",
@@ -48,8 +45,7 @@ def _row(model: Row) -> Row:
         "accuracy": model["accuracy"],
         "eager ms": model["eager_ms"],
         "compiled ms": model["compiled_ms"],
-        "speedup": None if model["speedup"] is None else f"{model['speedup']:.2f}x",
-        "95% interval": None if low is None or high is None else f"{low:.2f}-{high:.2f}",
+        **speedup_cells(model),
         "cold s": model["cold_compile_s"],
         "warm s": model["warm_compile_s"],
         "eager MB": model["eager_peak_mb"],

@@ -15,10 +15,10 @@ _RATIOS = {
 def sections(night: Night) -> list[Section]:
     if not night.summary:
         return []
-    blocks: list[Block] = [_without_empty_columns([_total(row) for row in night.summary])]
+    blocks: list[Block] = [Table.of([_total(row) for row in night.summary])]
     if compared := [row for row in night.comparison if any(row[column] for column in _RATIOS.values())]:
         blocks.append(f"Against {night.previous_run}, as geometric means over the cases that both runs measured:")
-        blocks.append(_without_empty_columns([_change(row) for row in compared]))
+        blocks.append(Table.of([_change(row) for row in compared]))
     return [Section("Totals", blocks)]
 
 
@@ -34,8 +34,3 @@ def _total(row: Row) -> Row:
 def _change(row: Row) -> Row:
     changes = {name: row[column] and f"{row[column] - 1:+.1%}" for name, column in _RATIOS.items()}
     return {"suite": row["suite"], **changes}
-
-
-def _without_empty_columns(rows: list[Row]) -> Table:
-    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    return Table(columns, [[row[name] for name in columns] for row in rows])
