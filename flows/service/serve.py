@@ -18,6 +18,7 @@ from compilewatch.flows.service.schedule import next_after
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
 from compilewatch.runners.cache import cache_folder
+from compilewatch.runners.requirements import check_request
 
 _SETTINGS = {
     "PREFECT_UI_API_URL": "/api",
@@ -31,6 +32,7 @@ def serve(project: Project, config: Config, progress: Progress) -> None:
     """Returns when it is stopped. What is wrong with the config shows now, and not at night."""
     due = next_after(config.nightly, datetime.now(UTC))
     notices.check(config.notify)
+    check_request(config)
     plan_for(project, config, progress, "cpu" if config.workers.pool else None)
     server.check_named_server()
     with as_the_service(project.home), contextlib.ExitStack() as stack:

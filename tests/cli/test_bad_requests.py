@@ -72,6 +72,12 @@ def test_run(command, tmp_path, arguments, config, status, message):
     assert not (tmp_path / ".compilewatch").exists()
 
 
+def test_the_service_refuses_a_wrong_torch_now_and_not_at_night(command, tmp_path):
+    (tmp_path / "compilewatch.toml").write_text("torch = 'Nightly'")
+    code, _, err = command("serve")
+    assert (code, "torch cannot be 'Nightly'" in err) == (2, True)
+
+
 def test_a_misspelt_file_gets_its_neighbour(command, tmp_path):
     (tmp_path / "Ranker.py").touch()
     assert "Did you mean 'Ranker.py'?" in command("run", "--model", "rankr.py")[2]
