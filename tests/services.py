@@ -145,7 +145,9 @@ class Service(Started, Api):
     def __init__(self, folder, password=None):
         port, self.stored = free_port(), Stored(folder)
         self.variables = {"PREFECT_API_AUTH_STRING": password} if password else {}
-        Started.__init__(self, folder, "serve", "--port", port, **self.variables)
+        (shared := folder / "tmp").mkdir(exist_ok=True)
+        (shared / "runner_storage").touch()  # as unusable as another user's
+        Started.__init__(self, folder, "serve", "--port", port, TMPDIR=shared, **self.variables)
         Api.__init__(self, port, password)
         self.variables["PREFECT_API_URL"] = f"{self.url}/api"
         self.until(lambda: "Serving at" in self.said)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -17,6 +18,8 @@ _GRACE_SECONDS = 15
 
 def hand_down(project: Project) -> None:
     """In the parent, before it starts any flow."""
+    # Prefect works in a folder of a fixed name there, which would be the first user's alone.
+    tempfile.tempdir = str(owner.claim())
     os.environ |= {
         _FOLDER: str(project.folder),
         _CONFIG: str(project.config_file or ""),

@@ -21,7 +21,9 @@ select
     run.device,
     run.runner,
     -- Times and memory are comparable only between runs that agree on this.
-    coalesce(run.machine, concat_ws(', ', env.cpu, env.gpu, env.threads || ' threads', run.runner)) as machine,
+    coalesce(run.machine, concat_ws(
+        ', ', env.cpu, env.gpu, case env.threads when 1 then '1 thread' else env.threads || ' threads' end, run.runner
+    )) as machine,
     env.torch_git,
     env.python,
     env.cuda,

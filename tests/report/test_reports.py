@@ -3,9 +3,12 @@ import shlex
 from xml.etree import ElementTree
 
 import pytest
-from journals import case, checked, command, covered, loaded, read, steady, write_run
+from journals import case, checked, command, covered, loaded, read, steady, timed, write_run
 
+from compilewatch.contract.config import Timing
 from compilewatch.contract.home import Home
+from compilewatch.contract.measurements import Samples
+from compilewatch.contract.pooling import pooled
 from compilewatch.report.formats import render_report
 from compilewatch.store.publish import publish
 
@@ -115,3 +118,18 @@ def test_a_run_without_results_is_not_a_quiet_night_and_every_regression_has_its
     assert "25 new regressions; 25 cases did not pass." in text
     assert (text.count("load pass -> no result"), text.count("compilewatch run --model m")) == (25, 25)
     assert "Planned, and without a result: m00, " in text and "m09, and 15 more." in text
+
+
+def test_a_busy_machine_is_told_of_once_and_a_speedup_that_is_not_the_ratio_is_explained(tmp_path):
+    home = Home(tmp_path)
+    drifting = [
+        Samples(eager_ms=[eager] * 3, compiled_ms=[ours] * 3, disturbed="busy")
+        for eager, ours in [(20, 10), (30, 20), (40, 35)]
+    ]
+    outcome = pooled([timed(each) for each in drifting], Timing())
+    write_run(home, 0, [("performance", case(name), outcome) for name in "ab"])
+    text = command(home, "report")[1]
+    assert [line for line in text.splitlines() if line.startswith("Warning")] == [
+        "Warning: the machine was not quiet while timing 2 cases. See the `samples` view."
+    ]
+    assert "the one to go by" in text

@@ -33,7 +33,17 @@ def sections(database: DuckDBPyConnection, run_id: str) -> list[Section]:
     if not models:
         return []
     notes = warnings({label(model): model["warning"] for model in models})
+    if any(map(_looks_inconsistent, models)):
+        notes.append(
+            "A speedup is from calls timed side by side, which cancels the machine's drift. "
+            "So it can differ from the ratio of the two times, and is the one to go by."
+        )
     return [Section("Models", [Table.of([*map(_row, models)]), *notes])]
+
+
+def _looks_inconsistent(model: Row) -> bool:
+    eager, compiled, speedup = model["eager_ms"], model["compiled_ms"], model["speedup"]
+    return bool(eager and compiled and speedup and abs(eager / compiled / speedup - 1) > 0.03)
 
 
 def _row(model: Row) -> Row:

@@ -42,7 +42,8 @@ def verdict(night: Night) -> str:
 
 def foot(night: Night) -> Section:
     run = night.run
-    tools = {"Python": run["python"], "CUDA": run["cuda"], "driver": run["driver"], "Triton": run["triton"]}
+    for_gpus = {"CUDA": run["cuda"], "driver": run["driver"], "Triton": run["triton"]}
+    tools = {"Python": run["python"], **(for_gpus if run["device"] != "cpu" else {})}
     facts = {
         "started": f"{run['started_at'].astimezone(UTC):%Y-%m-%d %H:%M} UTC, on track {run['track']}",
         "state": ": ".join(filter(None, [run["state"], run["detail"]])),
