@@ -23,7 +23,7 @@ _EPISODES = """
     inner join runs as good on last_good_run = good.run_id
     inner join runs as bad on first_bad_run = bad.run_id
     where {which} and list_contains($metrics, metric) and 'import' not in (good.runner, bad.runner)
-        and (torch_changed or good.revision != bad.revision)
+        and (torch_changed or good_revision != bad_revision)
     qualify row_number() over (partition by finding order by list_position($metrics, metric)) = 1
     order by severity desc, model
 """

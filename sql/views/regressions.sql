@@ -72,6 +72,8 @@ select
     episodes.after_torch as bad_torch,
     episodes.before_git as good_git,
     episodes.after_git as bad_git,
+    good.revision as good_revision,
+    bad.revision as bad_revision,
     episodes.changed_packages,
     episodes.source_changed,
     episodes.code_changed,
@@ -91,4 +93,6 @@ left join staging.rechecks
         episodes.run_id = rechecks.run_id and episodes.case_id = rechecks.case_id
         and episodes.metric = rechecks.metric and episodes.rule = 'confirmed'
 left join answers using (finding)
+inner join raw.runs as good on episodes.before_run = good.run_id
+inner join raw.runs as bad on episodes.after_run = bad.run_id
 where episodes.direction = 1;

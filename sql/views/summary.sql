@@ -22,7 +22,10 @@ select
     count(*) filter (where verdicts.passed) as passed,
     count(*) filter (where verdicts.skipped) as skipped,
     count(*) filter (where verdicts.passed) / count(*) as pass_rate,
-    geomean(coalesce(timing.speedup, given.measures['speedup'])) as geomean_speedup
+    geomean(case
+        when timing.stage = 'microbench' and cases.variant = 'eager' then 1
+        else coalesce(timing.speedup, given.measures['speedup'])
+    end) as geomean_speedup
 from cases
 inner join verdicts using (run_id, case_id)
 left join staging.timings as timing using (run_id, case_id)

@@ -1,4 +1,5 @@
 -- One row per run and suite. Each mean is geometric, and over the cases that this run measured.
+-- A kernel's eager backend is the baseline, and has no speedup to count.
 create or replace view totals as
 with counts as (
     select
@@ -23,8 +24,8 @@ measured as (
         run_id,
         case_id,
         speedup
-    from staging.timings
-    where stage = 'microbench'
+    from microbench
+    where backend != 'eager'
 ),
 
 means as (

@@ -73,4 +73,5 @@ def test_only_the_real_slowdown_is_raised_and_on_its_first_night(measure, tmp_pa
     assert (raised["last_good_version"], raised["first_bad_version"]) == (good[:12], bad[:12])
     [notice] = taken
     assert "measured again beside the last good environment" in notice["body"]
+    assert f"your code {good[:12]}..{bad[:12]}" in notice["body"]
     assert f"first bad {bad[:12]}" in notice["body"]

@@ -90,6 +90,14 @@ def test_the_speedup_is_over_eager(by_backend):
     assert by_backend["slow"]["speedup"] < by_backend["eager"]["speedup"] == 1
 
 
+def test_eager_is_no_part_of_the_mean_speedup(stored, by_backend):
+    [totals], [eager] = stored.rows("from totals"), stored.rows("from summary where variant = 'eager'")
+    assert totals["speedup"] == pytest.approx(
+        (by_backend["compiled"]["speedup"] * by_backend["slow"]["speedup"]) ** 0.5
+    )
+    assert eager["geomean_speedup"] == 1
+
+
 def test_the_report_has_the_table_the_skips_and_the_failures(stored):
     report = render_report(stored.home, None, "text")
     assert "Skipped 1 case: absent needs no_such_library" in report

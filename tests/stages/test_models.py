@@ -98,3 +98,11 @@ def test_every_suite_entry_loads(measure):
     assert {name: row["detail"] or row["status"] for name, row in rows.items()} == {
         entry.name: "pass" for entries in suites.values() for entry in entries
     }
+
+
+def test_the_source_is_the_file_and_what_it_imports_from_the_project(measure):
+    source = "import colorsys\ndef build(): return (lambda x: x * __import__('settings').SCALE), (torch.ones(3),)"
+    scales = {"a": 1, "b": 1, "c": 2}
+    beside = {f"{folder}/settings": f"SCALE = {scale}" for folder, scale in scales.items()} | {"b/unused": ""}
+    rows = measure({f"{folder}/net": source for folder in scales}, beside=beside, stages=["load"]).by_model("cases")
+    assert rows["a/net"]["source_hash"] == rows["b/net"]["source_hash"] != rows["c/net"]["source_hash"]

@@ -77,7 +77,11 @@ def _confirmed(episode: Row) -> str:
 def _can_be_bisected(finding: Finding) -> bool:
     lead, is_ours = finding.lead, (finding.command or "").startswith("compilewatch run")
     has_metric = any(each["metric"] not in ("error", "environment_status") for each in finding.episodes)
-    return is_ours and has_metric and lead["bisection"] is None and lead["good_torch"] != lead["bad_torch"]
+    has_ends = any(
+        None not in (ends := (lead[f"good_{what}"], lead[f"bad_{what}"])) and ends[0] != ends[1]
+        for what in ("torch", "revision")
+    )
+    return is_ours and has_metric and has_ends and lead["bisection"] is None
 
 
 def _bisected(episode: Row) -> str | None:

@@ -66,6 +66,8 @@ def differences(row: Row) -> str | None:
         "packages": None if packages is None else bool(packages),
     }
     changed = [name for name, flag in flags.items() if flag and name != "packages"]
+    if None not in (revisions := (row["good_revision"], row["bad_revision"])) and len(set(revisions)) > 1:
+        changed.append("your code {:.12}..{:.12}".format(*revisions))
     if packages:
         if any(each.startswith("torch ") for each in packages):
             changed = [name for name in changed if name != "torch"]
