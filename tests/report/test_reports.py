@@ -124,7 +124,7 @@ def test_a_busy_machine_is_told_of_once_and_a_speedup_that_is_not_the_ratio_is_e
     home = Home(tmp_path)
     drifting = [
         Samples(eager_ms=[eager] * 3, compiled_ms=[ours] * 3, disturbed="busy")
-        for eager, ours in [(20, 10), (30, 20), (40, 35)]
+        for eager, ours in [(20, 10), (30, 20), (40, 60)]
     ]
     outcome = pooled([timed(each) for each in drifting], Timing())
     write_run(home, 0, [("performance", case(name), outcome) for name in "ab"])
