@@ -71,8 +71,8 @@ def test_its_runs_are_reported_and_can_be_planned_again(home):
 
 
 def test_a_new_run_is_held_against_its_history(home):
-    latest = "select run_id, model, variant from speedups inner join runs using (run_id) where track = 'default' and speedup > 0"
-    run_id, model, variant = read(home, f"{latest} and runner != 'import' order by started_at desc, model")[0]
+    timed = "from speedups inner join runs using (run_id) where track = 'default' and speedup > 0"
+    run_id, model, variant = read(home, f"select run_id, model, variant {timed} order by started_at desc, model")[0]
     before = {path: data for path, data in contents(home).items() if path != home.database}
     new = write_run(home, 10_000, [("performance", case(model, variant=variant), None)], state="failed")
     assert select(home, f"select metric, last_good_run from regressions where run_id = '{new}'") == [

@@ -1,5 +1,6 @@
 """Give each model file a name of its own, and the same one from run to run. Its history is kept under that name."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -24,7 +25,7 @@ def named_apart(
 
     def is_taken(name: str) -> bool:
         """The name of a file that has gone is free, so that a file keeps its history when it is moved."""
-        return name in reserved or (name in holders and holders[name].exists())
+        return name in reserved or (name in holders and os.access(holders[name], os.F_OK))
 
     while True:
         wanted = Counter(names[0] for names in choices)
