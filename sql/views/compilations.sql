@@ -16,6 +16,7 @@ select
     seen.inductor_s,
     seen.native_s,
     seen.queued,
+    is_delayed(seen.queued) as disturbed,
     seen.kernels,
     seen.fingerprint,
     seen.code

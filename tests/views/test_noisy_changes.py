@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from journals import case, checked, read, select, steady, timed, write_run
+from journals import case, checked, command, read, select, steady, timed, write_run
 from pytest import approx
 
 from compilewatch.contract.config import Config
@@ -193,3 +193,6 @@ def test_a_slow_compile_on_a_busy_machine_is_only_a_suspect(home):
         write_run(home, night, [("accuracy", case(k), checked(seconds=seconds, queued=v)) for k, v in queued.items()])
     assert select(home, "select model from regressions") == [("quiet",)]
     assert read(home, "select model from suspects") == [("busy",)]
+    text = command(home, "report")[1]
+    assert ") on a busy machine\n" in text and "compilewatch confirm night-0003" in text
+    assert "other programs delayed 1 cold compile" in text

@@ -88,7 +88,7 @@ compile_times as (
         case_id,
         cache || '_compile_s' as metric,
         seconds as value,
-        if(queued > 0.25, 0.3, null) as noise
+        if(is_delayed(queued), 0.3, null) as noise
     from (from raw.compilation semi join batch using (run_id))
     semi join (from outcomes where status in ('pass', 'inconclusive')) using (run_id, stage, case_id)
     where stage in ('accuracy', 'performance')

@@ -4,7 +4,7 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.report.document import Section, Table
 from compilewatch.report.timings import speedup_cells, warnings
-from compilewatch.report.wording import label
+from compilewatch.report.wording import counted, label
 from compilewatch.store.select import Row, select
 
 _MODELS = """
@@ -13,6 +13,7 @@ _MODELS = """
         coverage.pct_ops, coverage.graphs, coverage.graph_breaks, accuracy.status as accuracy,
         speedups.eager_ms, speedups.compiled_ms, speedups.speedup, speedups.speedup_low, speedups.speedup_high,
         coalesce(speedups.cold_compile_s, cold.seconds) as cold_compile_s, speedups.warm_compile_s,
+        cold.disturbed as is_delayed,
         speedups.eager_peak_mb, speedups.compiled_peak_mb,
         concat_ws('; ', accuracy.warning, speedups.warning) as warning
     from (from cases where run_id = $run) as cases
@@ -33,6 +34,8 @@ def sections(database: DuckDBPyConnection, run_id: str) -> list[Section]:
     if not models:
         return []
     notes = warnings({label(model): model["warning"] for model in models})
+    if delayed := sum(bool(model["is_delayed"]) for model in models):
+        notes.append(f"Warning: other programs delayed {counted(delayed, 'cold compile')}. Those times are too high.")
     if any(map(_looks_inconsistent, models)):
         notes.append(
             "A speedup is from calls timed side by side, which cancels the machine's drift. "

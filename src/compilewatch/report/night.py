@@ -24,6 +24,19 @@ _REGRESSIONS = """
     order by severity desc, model, mode, dtype, variant, metric, regressions.started_at
 """
 
+_SUSPICIONS = """
+    with busy as (
+        select case_id, cache || '_compile_s' as metric from compilations where run_id = $run and disturbed
+        union all
+        select case_id, unnest(['compiled_ms', 'eager_ms', 'kernel_ms']) from staging.timings
+        where run_id = $run and disturbed
+    )
+    select *, (case_id, metric) in (select (busy.case_id, busy.metric) from busy) as disturbed
+    from suspicions
+    where run_id = $run
+    order by model, mode, dtype, variant, metric
+"""
+
 _PREVIOUS = """
     select earlier.run_id
     from runs as earlier
@@ -82,7 +95,7 @@ def read_night(database: DuckDBPyConnection, run_id: str) -> Night:
     command_for = commands(database, run) if grouped else None
     previous = next((row["run_id"] for row in select(database, _PREVIOUS, run_id)), None)
     comparison = "from compare_summary($base, $run) where head_planned > 0 order by suite"
-    suspicions = own("suspicions")
+    suspicions = select(database, _SUSPICIONS, run_id)
     return Night(
         run=run,
         findings=[Finding(rows, command_for and command_for(rows)) for rows in grouped.values()],

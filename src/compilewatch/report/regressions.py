@@ -31,7 +31,7 @@ def sections(night: Night) -> list[Section]:
             ),
         ],
         "Environment event": [_event(event) for event in night.environment_events],
-        "Suspects": _table(night.suspects, "suspicions", {}),
+        "Suspects": _suspects(night),
         "Noise": _table(night.refuted, "confirmations", {}, "looked like, until it was measured again"),
         "Still open": _table(
             night.still_open,
@@ -109,6 +109,12 @@ def _event(event: Row) -> str:
         f"Since {event['previous_run']}, {event_words(event)}: {event['models']} cases moved together. {cause} "
         "A case is raised only if it moved well beyond the rest."
     )
+
+
+def _suspects(night: Night) -> list[Block]:
+    sooner = "." if night.run["runner"] == "import" else f", or now: compilewatch confirm {night.run['run_id']}"
+    table = _table(night.suspects, "suspicions", {})
+    return [*table, f"Noise could have caused these. Further runs will tell{sooner}"] if table else []
 
 
 def _table(rows: list[Row], view: str, more: dict[str, Callable[[Row], str]], heading: str = "change") -> list[Block]:

@@ -36,7 +36,7 @@ def movement(row: Row) -> str:
         text = f"{before:.0f} -> {after:.0f}"
     else:
         text = f"{cell(before)} -> {cell(after)} ({share(row['change'])})"
-    return text + _RULES.get(row.get("rule") or "", "")
+    return text + (" on a busy machine" if row.get("disturbed") else _RULES.get(row.get("rule") or "", ""))
 
 
 def share(change: float) -> str:
