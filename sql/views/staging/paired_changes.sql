@@ -23,7 +23,7 @@ repeated as (
         list_median(base_samples) as base_value,
         case
             when len(head_samples) = 1 then head_samples[1]
-            else base_value * list_median(flatten([[ours / theirs for theirs in base_samples] for ours in head_samples]))
+            else base_value * list_median(flatten([[h / b for b in base_samples] for h in head_samples]))
         end as head_value
     from sampled
 ),
