@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+from functools import partial
 
 import duckdb
 import psutil
@@ -84,7 +85,8 @@ def test_a_dead_stage_is_retried_and_a_stopped_run_is_resumed(tmp_path):
     (tmp_path / "hold").touch()
     (tmp_path / "compilewatch.toml").write_text("jobs = 1\nrunner = 'local'\ndevice = 'cpu'\nstages = ['coverage']")
     command = [COMMAND, "run", "--model", good, "--model", waits]
-    run = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    run = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
     try:
         while not (tmp_path / "holding").exists():
             assert run.poll() is None, run.stderr.read()
