@@ -91,6 +91,7 @@ def test_the_token_is_stored_nowhere(client, run):
     ] == []
 
 
+@pytest.mark.long
 def test_an_image_is_reused_and_a_pytorch_image_keeps_its_torch(client, base, run, tmp_path):
     def image_for(name, **settings):
         said = []

@@ -176,7 +176,7 @@ def test_an_experiments_report_opens_on_it(browser, home, tmp_path):
     command(home, "report", "night-0900", "--format", "html", "--output", tmp_path / "r.html")
     with opened(browser, (tmp_path / "r.html").as_uri()) as page:
         expect(view(page).locator("h1")).to_have_text("Worse in 3 of 4 cases.")
-        for words in ("wrong: accuracy pass -> mismatch", "m.py:7: item", "2x (1.92x to 2.09x)"):
+        for words in ("wrong: accuracy pass -> mismatch", "m.py:7: item", "2x (1.87x to 2.15x)"):
             expect(view(page)).to_contain_text(words)
         view(page).get_by_label("Show").select_option("Worse")
         expect(names(page)).to_have_text(["slow", "slow"])

@@ -39,12 +39,16 @@ _EPISODES = """
 """
 
 _NEW_BREAKS = """
-    with pairs as (select unnest($pairs, recursive := true))
-    select pairs.finding, unnest(added_breaks(old.breaks, now.breaks), recursive := true)
-    from pairs
-    inner join (from raw.coverage where run_id = $run) as now using (case_id)
-    inner join raw.coverage as old on old.run_id = pairs.good and old.case_id = pairs.case_id
-    order by file, line
+    with pairs as (select unnest($pairs, recursive := true)),
+
+    sites as (
+        select pairs.finding, unnest(added_breaks(old.breaks, now.breaks), recursive := true)
+        from pairs
+        inner join (from raw.coverage where run_id = $run) as now using (case_id)
+        inner join raw.coverage as old on old.run_id = pairs.good and old.case_id = pairs.case_id
+    )
+
+    from sites order by file, line
 """
 
 
