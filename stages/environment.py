@@ -23,6 +23,7 @@ def _check_environment(job: Job) -> Outcome:
         return Outcome(status="error", detail=problem)
     inductor.use_cache(job.toolchain / "inductor")
     with phase("compiling a first small function (is a C++ compiler installed?)", "error"):
+        toolchain.probe_cpu()
         toolchain.warm_up(device.torch_device)
     in_timed_processes = {
         "threads": resources.thread_count(job),

@@ -49,6 +49,12 @@ class Execution:
     context: AbstractContextManager[Any] = nullcontext()  # noqa: RUF009  # entered around each call
     first_seed: int = 1
 
+    def threads_for_call(self, number: int) -> AbstractContextManager[None]:
+        if not self.all_threads:
+            return nullcontext()
+        # A compile may time kernels to choose between them, so its threads must behave as in the user's program.
+        return threads.use_all() if self.is_compiled and number == 1 else threads.use_all_without_spinning()
+
 
 class Observer:
     """Runs executions from the same weights and inputs. The first execution, which is eager, defines them.
@@ -65,7 +71,6 @@ class Observer:
         calls, number, is_first_execution = execution.calls(), 0, self.initial_values is None
         status: Status = "error" if execution.is_compiled else "eager_error"
         tag = COMPILED_PHASE if execution.is_compiled else None
-        thread_count = threads.use_all if execution.all_threads else nullcontext
         earlier: dict[str, Any] = {}
         while True:
             with phase("building the model and its inputs", "eager_error"):
@@ -79,7 +84,8 @@ class Observer:
                 seed_all(execution.first_seed + number)
             number += 1
             rng_before = self._rng_states()
-            with phase(f"running {execution.label} call {number}", status, tag), thread_count(), execution.context:
+            running = f"running {execution.label} call {number}"
+            with phase(running, status, tag), execution.threads_for_call(number), execution.context:
                 returned = call.run()
                 self._device.synchronize()
             self.draws_random_numbers |= is_first_execution and self._rng_states() != rng_before

@@ -45,7 +45,7 @@ class CompileRecorder:
         is_timed = self._timed and self.compilation is None
         seconds_before, skips_before = inductor.compile_seconds(), inductor.cudagraph_skips()
         with (
-            device_lock.exclusive() if is_timed else nullcontext(),
+            device_lock.exclusive(then_queue=True) if is_timed else nullcontext(),
             inductor.generated_code() as sources,
             inductor.bytes_moved() as moved,
             inductor.run_time_compile_seconds() as run_time_seconds,

@@ -4,11 +4,12 @@ import contextlib
 import functools
 import importlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from torch._inductor import async_compile, codecache, config, decomposition
+from torch._inductor import async_compile, codecache, config, cpu_vec_isa, decomposition
 
 from compilewatch.stages.common.internals import inductor
 
@@ -20,6 +21,15 @@ def preload_compiler() -> None:
     codecache.torch_key()
     with contextlib.suppress(ImportError, AttributeError):
         importlib.import_module("torch._inductor.runtime.triton_compat").triton_key()
+
+
+def probe_cpu() -> None:
+    """Test the CPU's vector instruction sets all at once. Inductor would compile one test program after another."""
+    features = set(cpu_vec_isa.x86_isa_checker())
+    with ThreadPoolExecutor() as pool:
+        for isa in cpu_vec_isa.supported_vec_isa_list:
+            if features.issuperset(str(isa).split()):
+                pool.submit(bool, isa)  # a test that raises is repeated by the first compile, which reports it
 
 
 def warm_up(torch_device: str) -> None:

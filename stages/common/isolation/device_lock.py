@@ -36,22 +36,31 @@ def shared(job: Job, gpu: int = 0) -> Iterator[None]:
 
 
 @contextmanager
-def exclusive() -> Iterator[None]:
-    """Hold the lock alone, inside `shared`. The wait does not count towards the case's timeout."""
+def exclusive(*, then_queue: bool = False) -> Iterator[None]:
+    """Hold the lock alone, inside `shared`. The wait does not count towards the case's timeout.
+
+    With `then_queue`, other timed work that is waiting goes first afterwards. What the cases do next then overlaps.
+    """
     requeue_exclusive()
     try:
         yield
     finally:
         for _, main in _open_locks:
             fcntl.flock(main, fcntl.LOCK_SH)
+    if then_queue:
+        _requeue(fcntl.LOCK_SH)
 
 
 def requeue_exclusive() -> None:
     """Release the lock, let any waiting process go first, and then hold it alone."""
+    _requeue(fcntl.LOCK_EX)
+
+
+def _requeue(operation: int) -> None:
     for _, main in _open_locks:  # all of them first, or two cases that each use several GPUs could deadlock
         fcntl.flock(main, fcntl.LOCK_UN)
     for queue, main in _open_locks:
-        _acquire(queue, main, fcntl.LOCK_EX)
+        _acquire(queue, main, operation)
 
 
 def _acquire(queue: int, main: int, operation: int) -> None:

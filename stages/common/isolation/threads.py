@@ -1,11 +1,13 @@
 """Set how many threads torch uses.
 
 OpenMP's threads spin while they wait for each other, so cases that run at once with all threads each can be thirty
-times slower. Work whose thread count does not matter therefore uses only its share of the cores.
+times slower. Work whose thread count does not matter therefore uses only its share of the cores. Work that needs all
+the threads, but is not timed, makes them sleep instead of spin.
 """
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +19,7 @@ from compilewatch.stages.common.isolation.resources import parallel_cases, threa
 if TYPE_CHECKING:  # the accuracy rule imports this module, and must not need pydantic
     from compilewatch.contract.job import Job
 
+_IDLE_POOLS = 2  # with the working pool, that is more threads than CPUs, even with two CPUs per core
 _counts: dict[str, int] = {}  # empty outside a child process, where the thread count is left alone
 
 
@@ -28,6 +31,34 @@ def configure(job: Job) -> None:
 def use_all() -> AbstractContextManager[None]:
     """Use all the run's threads, as the user's own program would."""
     return _using(_counts.get("all"))
+
+
+@contextmanager
+def use_all_without_spinning() -> Iterator[None]:
+    """Use all the run's threads, beside other cases. The results are those of `use_all`.
+
+    GNU OpenMP reads its settings only once, but it stops spinning whenever it has more threads than there are CPUs.
+    Each Python thread that calls torch gets a pool of its own, so a few idle ones have that effect.
+    """
+    pools = _IDLE_POOLS if _counts.get("share") != _counts.get("all") else 0
+    started, finished = threading.Semaphore(0), threading.Event()
+
+    def keep_idle_pool() -> None:
+        try:
+            torch.ones(1 << 17, device="cpu")  # large enough to be filled in parallel
+        finally:
+            started.release()
+        finished.wait()
+
+    with use_all():
+        helpers = [threading.Thread(target=keep_idle_pool, daemon=True) for _ in range(pools)]
+        try:
+            for helper in helpers:
+                helper.start()
+                started.acquire()
+            yield
+        finally:
+            finished.set()
 
 
 def fair_share() -> AbstractContextManager[None]:
