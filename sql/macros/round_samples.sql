@@ -4,7 +4,7 @@ create or replace macro round_samples(side, metric, timing) as (
     case timing
         when 'compiled_ms' then side['compiled_ms']
         when 'eager_ms' then side['eager_ms']
-        when 'speedup' then [pair[1] / pair[2] for pair in list_zip(side['eager_ms'], side['compiled_ms'])]
+        when 'speedup' then [pair[1] / pair[2] for pair in list_zip(side['eager_ms'], side['compiled_ms'], true)]
         else [each for each in [side['measures'][metric]] if each is not null]
     end
 );

@@ -100,6 +100,8 @@ def test_a_precise_comparison_has_new_parents_in_each_round_and_counts_the_bytes
     assert done.returncode == 0, done.stderr
     [code] = json.loads(done.stdout)["code_changes"]
     assert (code["is_same_code"], code["base_moved_mb"], code["head_moved_mb"]) == (False, 2, 4)
+    sizes = "select distinct len(head.compiled_ms) > 4 * len(head.eager_ms) as is_mostly_compiled from raw.round"
+    assert Stored(tmp_path).rows(f"{sizes} where len(head.eager_ms) > 0") == [{"is_mostly_compiled": True}]
     assert len(set(parents.read_text().split())) >= 2 * (1 + 3)
 
 

@@ -62,7 +62,7 @@ class RoundSide(FrozenModel):
     """What one round measured in the base, or in the head."""
 
     eager_ms: list[float] = []
-    compiled_ms: list[float] = []
+    compiled_ms: list[float] = []  # the first ones pair up with `eager_ms`
     disturbed: bool = False  # whether other work was using the machine
     measures: dict[str, float] = {}  # compile times and peak memory, by metric
 

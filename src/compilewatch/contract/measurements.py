@@ -129,10 +129,11 @@ class Compilation(FrozenModel):
 
 
 class Samples(FrozenModel):
-    """One process's timings, in milliseconds per call. The two lists pair up by position."""
+    """One process's timings, in milliseconds per call. The first two lists pair up by position."""
 
     eager_ms: list[float]
     compiled_ms: list[float]
+    unpaired_ms: list[float] = []  # more of the compiled function, in a round of `compare --precision`
     calls_per_sample: int = 1
     recompiles: int = 0
     load: float | None = None  # the fraction of our cores' time that other processes took
@@ -233,6 +234,7 @@ class Program(FrozenModel):
     breaks: list[DynamoEvent]
     recompiles: list[DynamoEvent]
     skipped_frames: list[DynamoEvent]
+    source_hash: str | None = None  # of the user's modules that were imported before its last compile
 
 
 class Outcome(FrozenModel):

@@ -13,7 +13,8 @@ def pool_processes(outcomes: list[Outcome], timing: TimingSettings, agrees_with:
     performances = [outcome.performance for outcome in outcomes if outcome.performance]
     if not performances:  # a watched program has no samples
         return outcomes[0]
-    processes = [samples for each in performances for samples in each.processes]
+    # A comparison has stored the unpaired samples with its rounds.
+    processes = [samples.model_copy(update={"unpaired_ms": []}) for each in performances for samples in each.processes]
     warnings = [each.warning for each in performances]
     if recompiles := sum(each.recompiles for each in processes):
         warnings.append(f"Dynamo compiled again {recompiles} times during timing")

@@ -145,5 +145,5 @@ def _round_side(outcome: Outcome) -> RoundSide:
     if outcome.performance is None:
         return RoundSide(measures=measures)
     [samples] = outcome.performance.processes
-    disturbed = samples.disturbed is not None
-    return RoundSide(eager_ms=samples.eager_ms, compiled_ms=samples.compiled_ms, disturbed=disturbed, measures=measures)
+    compiled_ms, disturbed = samples.compiled_ms + samples.unpaired_ms, samples.disturbed is not None
+    return RoundSide(eager_ms=samples.eager_ms, compiled_ms=compiled_ms, disturbed=disturbed, measures=measures)

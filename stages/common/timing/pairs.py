@@ -3,7 +3,8 @@
 import gc
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Samples
@@ -21,7 +22,9 @@ _WARM_UP_MS = 30
 _SLOW_CALL_MS = 200  # a call this slow gains nothing from a warm-up
 _TIME_SLICE_SECONDS = 0.03
 _REWARM_MS = 10
-_PRECISE_ROUND_SECONDS = 1.5  # such a round takes long to start, so it should measure for longer too
+# A round of `compare --precision` takes long to start, and only its compiled time has to be precise.
+_UNPAIRED_SECONDS = 2.5
+_UNPAIRED_SLICE_SECONDS = 0.06
 Timer = Callable[[Function, int], float]  # see `Device.timer`
 
 
@@ -43,15 +46,6 @@ def time_pairs(
     """
     device, cpus = get_device(job.device), resources.timing_cpus(job)
     timer = timer or device.timer
-    min_pairs = math.ceil(job.config.timing.min_pairs / job.config.timing.min_processes)
-    time_slice = _TIME_SLICE_SECONDS if job.round_requests else math.inf
-    seconds = max(seconds, _PRECISE_ROUND_SECONDS) if job.is_precise_round else seconds
-    eager_ms: list[float] = []
-    compiled_ms: list[float] = []
-
-    def needs_more(spent: float) -> bool:
-        return len(eager_ms) < min_pairs or (spent < seconds and len(eager_ms) < _MAX_PAIRS)
-
     inductor.stop_compile_workers()
     pin_threads(cpus)
     gc.collect()
@@ -59,35 +53,73 @@ def time_pairs(
         is_warm = fully_compiled and not device.is_accelerator and timer(eager, 1) > _SLOW_CALL_MS
         calls = 1 if is_warm else _warm_up_and_choose_calls(eager, compiled, timer)
         inductor.stop_compile_workers()  # the warm-up may have compiled more
-        frames_before, monitor = dynamo.counts()["frames"], LoadMonitor(cpus, device)
+        frames_before, sampler = dynamo.counts()["frames"], _Sampler(job, timer, calls, LoadMonitor(cpus, device))
         gc.disable()
         try:
-            while needs_more(monitor.seconds):
-                if job.round_requests:
-                    device_lock.requeue_exclusive()
-                    if not eager_ms or eager_ms[-1] < _SLOW_CALL_MS:
-                        _rewarm(eager, compiled, timer)
-                with monitor.monitoring():
-                    start = time.perf_counter()
-                    while (spent := time.perf_counter() - start) < time_slice and needs_more(monitor.seconds + spent):
-                        # In the order A B B A, so that neither drift nor the preceding call favours one of them.
-                        eager_ms.append(timer(eager, calls))
-                        compiled_ms.append(timer(compiled, calls))
-                        compiled_ms.append(timer(compiled, calls))
-                        eager_ms.append(timer(eager, calls))
-                        gc.collect(0)
+            eager_ms, compiled_ms = sampler.pairs(eager, compiled, seconds)
+            unpaired_ms = sampler.unpaired(compiled) if job.is_precise_round else []
         finally:
             gc.enable()
-        load = monitor.conditions()
+        others: dict[str, Any] = sampler.monitor.conditions() | {"calls_per_sample": calls}
     recompiles = dynamo.counts()["frames"] - frames_before
-    return Samples(eager_ms=eager_ms, compiled_ms=compiled_ms, calls_per_sample=calls, recompiles=recompiles, **load)
+    return Samples(eager_ms=eager_ms, compiled_ms=compiled_ms, unpaired_ms=unpaired_ms, recompiles=recompiles, **others)
 
 
-def _rewarm(eager: Function, compiled: Function, timer: Timer) -> None:
-    """Run untimed for a moment. After the other process's time slice, its threads still spin and its data is cached."""
-    spent_ms = 0.0
-    while spent_ms < _REWARM_MS:
-        spent_ms += timer(eager, 1) + timer(compiled, 1)
+class _Sampler:
+    """Collects samples of `calls` calls each, while `monitor` adds up the time and watches the machine."""
+
+    def __init__(self, job: Job, timer: Timer, calls: int, monitor: LoadMonitor) -> None:
+        self._job, self._timer, self._calls, self.monitor = job, timer, calls, monitor
+        self._latest_ms = 0.0
+
+    def pairs(self, eager: Function, compiled: Function, seconds: float) -> tuple[list[float], list[float]]:
+        timing = self._job.config.timing
+        min_pairs = math.ceil(timing.min_pairs / timing.min_processes)
+        eager_ms: list[float] = []
+        compiled_ms: list[float] = []
+
+        def needs_more(spent: float) -> bool:
+            return len(eager_ms) < min_pairs or (spent < seconds and len(eager_ms) < _MAX_PAIRS)
+
+        for _ in self._repeat(needs_more, _TIME_SLICE_SECONDS, eager, compiled):
+            # In the order A B B A, so that neither drift nor the preceding call favours one of them.
+            eager_ms.append(self._sample(eager))
+            compiled_ms.append(self._sample(compiled))
+            compiled_ms.append(self._sample(compiled))
+            eager_ms.append(self._sample(eager))
+            gc.collect(0)
+        return eager_ms, compiled_ms
+
+    def unpaired(self, compiled: Function) -> list[float]:
+        samples = []
+        for _ in self._repeat(lambda spent: spent < _UNPAIRED_SECONDS, _UNPAIRED_SLICE_SECONDS, compiled):
+            samples.append(self._sample(compiled))
+            gc.collect(0)
+        return samples
+
+    def _sample(self, function: Function) -> float:
+        self._latest_ms = self._timer(function, self._calls)
+        return self._latest_ms
+
+    def _repeat(self, needs_more: Callable[[float], bool], slice_seconds: float, *to_warm: Function) -> Iterator[None]:
+        """Yield as long as `needs_more(seconds so far)`. In a round, let the other side run after each time slice."""
+        is_round, before = self._job.round_requests is not None, self.monitor.seconds
+        while needs_more(earlier := self.monitor.seconds - before):
+            if is_round:
+                device_lock.requeue_exclusive()
+                self._rewarm(to_warm)
+            with self.monitor.monitoring():
+                start = time.perf_counter()
+                while needs_more(earlier + (spent := time.perf_counter() - start)):
+                    if is_round and spent >= slice_seconds:
+                        break
+                    yield
+
+    def _rewarm(self, functions: tuple[Function, ...]) -> None:
+        """Run untimed for a moment. After the other side's slice, its threads still spin and its data is cached."""
+        spent_ms = 0.0
+        while spent_ms < _REWARM_MS and self._latest_ms < _SLOW_CALL_MS:
+            spent_ms += sum(self._timer(function, 1) for function in functions)
 
 
 def _warm_up_and_choose_calls(eager: Function, compiled: Function, timer: Timer) -> int:
