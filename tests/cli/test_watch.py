@@ -1,6 +1,7 @@
 """`compilewatch watch`, as a user's shell sees it."""
 
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -83,7 +84,9 @@ def test_a_new_graph_break_is_a_regression_in_every_report(tmp_path):
     (tmp_path / "scale.py").write_text(BREAKS)
     watch = ["watch", "--fail-on", "regression", "--", sys.executable, "scale.py"]
     assert compilewatch(*watch, cwd=tmp_path).returncode == 0
-    assert compilewatch(*watch, "--print", cwd=tmp_path).returncode == 1
+    (tmp_path / "scale.py").write_text(BREAKS + "# edited")
+    done = compilewatch(*watch, "--print", cwd=tmp_path)
+    assert (done.returncode, re.findall(r"differs +(.*?) \(", done.stderr)) == (1, ["model source"])
     found = Stored(tmp_path).rows("select model, metric, baseline, value from regressions")
     assert found == [{"model": "scale", "metric": "program_graph_breaks", "baseline": 0, "value": 1}]
 
@@ -94,3 +97,27 @@ def test_a_new_graph_break_is_a_regression_in_every_report(tmp_path):
     assert shlex.split(report["regressions"][0]["command"]) == [*words, sys.executable, "scale.py", "--print"]
     for name in ("text", "markdown", "html"):
         assert "Move the call out of the compiled code" in compilewatch("report", "--format", name, cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "track"),
+    [
+        ("", [], "default"),
+        ("programs.true.command = 'true --all'", [], "default-watch"),
+        ("programs.true.command = 'true --all'", ["--track", "default"], "default"),
+        ("track = 'gpu'", ["--no-check"], "gpu-no-check"),
+        ("watch.check = false", ["--no-check"], "default"),
+    ],
+)
+def test_a_watch_that_is_set_up_differently_stays_out_of_the_usual_series(tmp_path, config, flags, track):
+    (tmp_path / "compilewatch.toml").write_text(config)
+    assert compilewatch("watch", *flags, "--", "true", cwd=tmp_path).returncode == 0
+    assert Stored(tmp_path).rows("select track from runs") == [{"track": track}]
+
+
+@pytest.mark.slow
+def test_a_program_that_was_not_to_be_checked_has_neither_passed_nor_failed(tmp_path):
+    (tmp_path / "scale.py").write_text(BREAKS)
+    report = compilewatch("watch", "--no-check", "--", sys.executable, "scale.py", cwd=tmp_path).stderr
+    assert "scale: inconclusive" in report and "1 program not checked" in report
+    assert "did not pass" not in report.lower()

@@ -101,7 +101,8 @@ def test_a_failure_of_the_compiler_shows_even_if_the_program_catches_it(wrong):
 def test_a_saved_call_runs_without_the_program(wrong):
     [finding] = [each for each in of_function(wrong.program.findings, "misses_a_hook") if each.saved_case]
     model, args, kwargs = runpy.run_path(finding.saved_case)["build"]()
-    [layers] = model.used
+    [(name, layers)] = model.named_children()
+    assert name == "hooked"
     for function in (model, torch.compile(model, backend="eager")):  # a fresh compile sees the hook
         torch.testing.assert_close(function(*args, **kwargs), -layers[0](*args).tanh())
     config = load_config(Path(finding.saved_case).with_name("compilewatch.toml"), {})

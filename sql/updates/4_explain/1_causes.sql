@@ -39,6 +39,13 @@ packages as (
 
 sources as (
     from raw.load semi join involved using (run_id)
+    union all by name
+    select
+        run_id,
+        case_id,
+        source_hash
+    from raw.program
+    semi join involved using (run_id)
 ),
 
 generated as (

@@ -57,14 +57,16 @@ def watch(
     from compilewatch.execution.attached import watch_here
     from compilewatch.execution.plans import plan_for
     from compilewatch.planning.config_file import load_config
-    from compilewatch.planning.programs import default_name, for_one_command, without_specs
+    from compilewatch.planning.programs import default_name, for_one_command, track_for_one_command, without_specs
     from compilewatch.report.progress import Progress
 
     project, progress = find_project(config, home), Progress()
     seconds = flags["timeout"] if max_seconds is None else max_seconds
     program = {"command": command, "max_calls": max_calls, "max_seconds": seconds}
-    programs = {default_name(command) if name is None else name: program}
-    settings = for_one_command(load_config(project.config_file, {**flags, "programs": programs}), flags, check)
+    name = default_name(command) if name is None else name
+    track = flags["track"] or track_for_one_command(load_config(project.config_file, flags), name, check)
+    overrides = {**flags, "programs": {name: program}, "track": track}
+    settings = for_one_command(load_config(project.config_file, overrides), flags, check)
     plan = without_specs(plan_for(project, settings, progress))
     if settings.runner == "docker":
         run_id, end = _watch_in_container(project.home, plan, progress)

@@ -25,7 +25,9 @@ _ALIKE = """
         select
             runs.run_id, runs.started_at, runs.revision, runs.packages['torch'] as torch,
             (runs.machine, cases.input_shapes, given.config -> 'packages', given.config -> 'base_image',
-                given.config -> 'custom_variants' -> cases.variant) as setting,
+                given.config -> 'custom_variants' -> cases.variant, given.config -> 'watch',
+                given.config -> 'programs' -> cases.model -> 'command',
+                given.config -> 'programs' -> cases.model -> 'max_calls') as setting,
             cases.source_hash
         from runs
         inner join raw.runs as given using (run_id)

@@ -37,6 +37,16 @@ def for_one_command(config: Config, flags: Mapping[str, Any], check: bool | None
     return config.model_copy(update=update)
 
 
+def track_for_one_command(config: Config, name: str, check: bool | None) -> str:
+    """Return the track that `compilewatch watch` joins if none is named. `config` is the project's own.
+
+    A run that is set up differently from the others of that name would look like a regression in their series.
+    """
+    if check is False and config.watch.check:
+        return f"{config.track}-no-check"
+    return f"{config.track}-watch" if name in config.programs else config.track
+
+
 def without_specs(plan: Plan) -> Plan:
     """Mark the plan's programs as not being in the config, so that --model cannot select them."""
     cases = {case_id: case.model_copy(update={"spec": ""}) for case_id, case in plan.cases.items()}

@@ -1,11 +1,12 @@
 """The parts of a report, independent of its format. Every string is plain text, which each format escapes."""
 
 import difflib
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-_MOST_LINES_OF_DIFF = 60
+_MOST_LINES_OF_DIFF = 24
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,17 @@ class CodePair:
 
     def as_diff(self) -> Code:
         """Return the start of their diff, for formats that have no room for two columns."""
-        base, head = ([" ".join(line.split()) for line in each.splitlines()] for each in (self.base, self.head))
-        lines = list(difflib.unified_diff(base, head, "base", "head", n=1, lineterm=""))
-        more = [f"[{len(lines) - _MOST_LINES_OF_DIFF} more lines]"] if lines[_MOST_LINES_OF_DIFF:] else []
+        base, head = (textwrap.dedent(each).splitlines() for each in (self.base, self.head))
+        # A loop that is nested one level deeper is still the same code, so indentation is shown but not compared.
+        old, new = ([" ".join(line.split()) for line in each] for each in (base, head))
+        lines = ["--- base", "+++ head"]
+        for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(1):
+            lines.append("@@")
+            for kind, base_start, base_end, head_start, head_end in hunk:
+                lines += [f"-{line}" for line in base[base_start:base_end] if kind != "equal"]
+                lines += [f"{' ' if kind == 'equal' else '+'}{line}" for line in head[head_start:head_end]]
+        left_out = len(lines) - _MOST_LINES_OF_DIFF
+        more = [f"[{left_out} more lines. The HTML report has all the code.]"] if left_out > 0 else []
         return Code("\n".join(lines[:_MOST_LINES_OF_DIFF] + more), "diff")
 
     def marked_lines(self) -> list[list[tuple[str, bool]]]:

@@ -3,10 +3,12 @@
 import math
 
 from compilewatch.contract.metrics import METRICS
-from compilewatch.report.rows import cell
+from compilewatch.report.rows import cell, grouped
 from compilewatch.store.select import Row
 
 _MOST_PACKAGES = 8
+_MOST_REASONS = 2  # for one place and cure
+_WIDEST_UNCHANGED = 0.5  # with a wider interval, "unchanged" would claim too much
 _LONGEST_LINE = 160
 _STATUS_OF_VALUE = {1: "pass", 0.5: "inconclusive", 0: "failing"}
 _RULES = {"drift": ", by slow drift", "stuck": ", and no longer only now and then"}
@@ -47,10 +49,12 @@ def place(site: Row) -> str:
 
 
 def places_and_reasons(sites: list[Row]) -> str:
-    """Return a line for each graph break or recompile, and one for its cure if that is known."""
-    return "\n".join(
-        f"{place(site)}: {site['reason']}" + (f"\n  cure: {site['cure']}" if site["cure"] else "") for site in sites
-    )
+    """Return a line for each graph break or recompile. Those with one place and cure are followed by that cure."""
+    lines = []
+    for (_, _, cure), alike in grouped(sites, "file", "line", "cure").items():
+        reasons = [f"{place(site)}: {site['reason']}" for site in alike]
+        lines += [*limited(reasons, _MOST_REASONS), f"  cure: {cure}"] if cure else reasons
+    return "\n".join(lines)
 
 
 def metric_name(metric: str) -> str:
@@ -112,6 +116,8 @@ def conclusion_words(row: Row) -> str:
             return f"unchanged to within {metric.min_amount} {metric.unit}"
         case "unchanged" if row["unchanged_within"] < 0.02:
             return f"unchanged to within {math.ceil(1000 * row['unchanged_within']) / 10}%"
+        case "unchanged" if row["unchanged_within"] > _WIDEST_UNCHANGED:
+            return "no change shown"
         case "unchanged":
             return f"unchanged to within {math.ceil(100 * row['unchanged_within'])}%"
     return str(row["conclusion"])

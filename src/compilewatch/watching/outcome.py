@@ -1,5 +1,6 @@
 """Give a watched program its status."""
 
+import hashlib
 import os
 import signal
 from collections import defaultdict
@@ -60,6 +61,7 @@ def read_outcome(
         by_function[event["rank"], *event["function"]].append(event)
     logs = [FunctionLog(each, stored_folder, start.time) for each in by_function.values()]
     program = _program(start, end, logs, [each["detail"] for each in events if each["kind"] == "own fault"])
+    program = program.model_copy(update={"source_hash": _source_hash(events)})
     status, detail = (
         _wrong_result(program)
         or _failure(end, cut_short, {activity for _, activity in processes})
@@ -98,6 +100,11 @@ def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog
         recompiles=_sites(logs, "recompile"),
         skipped_frames=_sites(logs, "skipped_frame"),
     )
+
+
+def _source_hash(events: list[Event]) -> str | None:
+    hashes = {each for event in events if event["kind"] == "sources" for each in event["hashes"]}
+    return hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest()[:16] if hashes else None
 
 
 def _on_slowest_rank(functions: list[CompiledFunction], name: str) -> float:

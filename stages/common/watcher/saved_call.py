@@ -7,6 +7,7 @@ from. It holds bytecode, so it needs the same version of Python, and like any pi
 import builtins
 import contextlib
 import importlib
+import itertools
 import marshal
 import pickle
 import sys
@@ -24,13 +25,15 @@ def build() -> tuple[Any, ...]:
 
 
 class SavedCall(torch.nn.Module):
-    """Calls the function. The modules that it uses are children of this one, so that their weights are found."""
+    """Calls the function. The modules that it uses are children of this one, under the program's names for them."""
 
-    def __init__(self, function: Any, shared: list[torch.nn.Module], autocast: dict[str, torch.dtype]) -> None:
+    def __init__(self, function: Any, shared: list[tuple[str, Any]], autocast: dict[str, torch.dtype]) -> None:
         super().__init__()
         self.function, self.autocast = function, autocast
-        held = [getattr(function, "__self__", None), *(each.cell_contents for each in _closure(function))]
-        self.used = torch.nn.ModuleList(each for each in (*held, *shared) if isinstance(each, torch.nn.Module))
+        for name, value in [("self", getattr(function, "__self__", None)), *_closure(function), *shared]:
+            if isinstance(value, torch.nn.Module):
+                free_names = (each for count in itertools.count() if not hasattr(self, each := name + "_" * count))
+                self.add_module(next(free_names), value)
 
     def train(self, mode: bool = True) -> "SavedCall":
         """Leave each module in the mode that the program had set."""
@@ -43,8 +46,11 @@ class SavedCall(torch.nn.Module):
         return self.function(*args, **kwargs)
 
 
-def _closure(function: Any) -> list[types.CellType]:
-    return [cell for cell in getattr(function, "__closure__", None) or () if cell != types.CellType()]
+def _closure(function: Any) -> list[tuple[str, Any]]:
+    if not (cells := getattr(function, "__closure__", None)):
+        return []
+    named = zip(function.__code__.co_freevars, cells, strict=True)
+    return [(name, cell.cell_contents) for name, cell in named if cell != types.CellType()]
 
 
 # call.pt rebuilds the program's functions and classes with the functions below.

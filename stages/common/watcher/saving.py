@@ -41,7 +41,11 @@ def save_case(folder: Path, recorded: RecordedCall, settings: dict[str, Any], *,
         "args": recorded.args,
         "kwargs": recorded.kwargs,
         "autocast": recorded.modes.autocast,
-        "shared": [value for _, value in recorded.shared_values.values() if issubclass(type(value), torch.nn.Module)],
+        "shared": [
+            (name, value)
+            for (_, name), (_, value) in recorded.shared_values.items()
+            if issubclass(type(value), torch.nn.Module)
+        ],
     }
     try:
         pickling: Any = types.SimpleNamespace(Pickler=Pickler, __name__="pickle")

@@ -28,6 +28,7 @@ from compilewatch.stages.common.watcher.recorded_call import this_thread
 from compilewatch.stages.common.watcher.refusal import CannotCheck
 from compilewatch.stages.common.watcher.sampling import Budget, signature_of
 from compilewatch.stages.common.watcher.saving import save_case
+from compilewatch.stages.common.watcher.sources import SourceHasher
 from compilewatch.stages.common.watcher.tensor_copier import collect_leftover_copies
 from compilewatch.watching.process_log import Activity, Instructions, ProcessLog
 
@@ -65,6 +66,7 @@ class Watcher:
         self._compiled_for: dict[str, CompiledFunction] = {}  # by Dynamo's id of the compile
         self._thread, self._checking = _ThreadState(), threading.Lock()
         self._calls, self._may_have_leftovers = 0, False
+        self._sources = SourceHasher()
         self._forever = contextlib.ExitStack()
         self._events = self._forever.enter_context(dynamo.record_events())
         os.register_at_fork(after_in_child=self._start_afresh)
@@ -113,6 +115,8 @@ class Watcher:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
             if function := self._compiled_for.get(compile_id):
                 self._log.write("compile", function.place, call=function.calls, seconds=seconds, cache=cache)
+            if hashes := self._sources.new_hashes():  # whatever was traced has been imported by now
+                self._log.write("sources", None, hashes=hashes)
 
     def call_graph(self, code: CodeType, graph: Function, *args: Any) -> Any:
         if call := self._thread.call:

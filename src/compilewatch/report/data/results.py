@@ -11,6 +11,13 @@ from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
 from compilewatch.report.data.cures import breaks_with_cures, recompiles_with_cures
 from compilewatch.store.select import Row, select
 
+# The programs that ran compiled code as they should, and are `inconclusive` only because no check was asked for.
+_UNCHECKED_ON_PURPOSE = """
+    select case_id from programs
+    where run_id = $run and status = 'inconclusive' and compiled_calls > eager_fallbacks
+        and case_id in (select case_id from raw.program where run_id = $run and is_complete)
+        and (select config -> 'watch' ->> 'check' from raw.runs where run_id = $run) = 'false'
+"""
 _MOST_FREQUENT_FIRST = "count desc, file, line, reason, model, mode, dtype, variant"
 
 
@@ -125,17 +132,19 @@ class RunResults:
     """)
 
     programs = _query("from programs where run_id = $run order by model")
+    unchecked_on_purpose = _query(_UNCHECKED_ON_PURPOSE)
     program_functions = _query("from program_functions where run_id = $run order by file, line, function, rank")
     program_findings = _query("from program_findings where run_id = $run order by call, rank, file, line, detail")
 
     # A failure is listed once, and not again for the stages that it blocked. Exporter cells and diagnoses have
     # their own sections.
-    failures = _query("""
+    failures = _query(f"""
         select results.*, checked.blame, checked.repro
         from results
         left join (from raw.accuracy where run_id = $run) as checked using (run_id, stage, case_id)
         where results.run_id = $run and status != 'pass' and blocked_by is null
             and stage not in ('exporters', 'diagnose') and not (stage = 'microbench' and status = 'skipped')
+            and case_id not in ({_UNCHECKED_ON_PURPOSE})
         order by status = 'skipped', model nulls first, mode, dtype, variant, stage
     """)
 

@@ -134,6 +134,7 @@ class RunReport:
     environment_events: list[Row]
     no_baseline: list[Row]
     summary: list[Row]
+    unchecked_count: int  # programs that were watched with checking turned off
     previous_run: str | None  # on the same track, device and machine
     suite_changes: list[Row]  # from that run to this one, as `compare_summary` gives them
 
@@ -149,8 +150,8 @@ class RunReport:
 
     @property
     def failing_count(self) -> int:
-        """How many planned cases neither passed nor were skipped."""
-        return sum(row["planned"] - row["passed"] - row["skipped"] for row in self.summary)
+        """How many planned cases did not pass, other than those that were skipped or not to be checked."""
+        return sum(row["planned"] - row["passed"] - row["skipped"] for row in self.summary) - self.unchecked_count
 
 
 def read_run_report(database: DuckDBPyConnection, run_id: str) -> RunReport:
@@ -178,6 +179,7 @@ def read_run_report(database: DuckDBPyConnection, run_id: str) -> RunReport:
         environment_events=results.view("environment_events", "machine"),
         no_baseline=results.view("no_baseline", f"{_CASE_ORDER}, cause"),
         summary=results.view("summary", "all"),
+        unchecked_count=len(results.unchecked_on_purpose),
         previous_run=previous,
         suite_changes=select(database, _SUITE_CHANGES, run_id, base=previous) if previous else [],
     )

@@ -39,6 +39,7 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
     """Return the sections of a run's report, the most urgent first."""
     has_only_programs = len(report.results.programs) == sum(row["planned"] for row in report.summary)
     changes = regressions.blocks_by_title(report)
+    without_baseline = changes.pop("No baseline")
     blocks: dict[str, Sequence[Block]] = {
         f"Run {report.run['run_id']}": [overview.verdict(report)],
         "New regressions": changes.pop("New regressions"),
@@ -58,6 +59,7 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
         "Kernels": measurements.kernels(report.results),
         "Exporters": exporters.blocks(report.results.exporter_cells),
         "Did not pass": failures.blocks(report.results, home),
+        "No baseline": without_baseline,
         "Environment": [overview.environment(report.run)],
     }
     return _non_empty(blocks)

@@ -31,6 +31,7 @@ def verdict_parts(report: RunReport) -> list[str]:
         suspects and counted(suspects, "suspect"),
         flaky and f"{flaky} flaky",
         failing and f"{counted(failing, 'case')} did not pass",
+        report.unchecked_count and f"{counted(report.unchecked_count, 'program')} not checked",
         uncompared and not is_first and f"{counted(uncompared, 'case')} without a baseline",
     ]
     return [str(part) for part in parts if part]

@@ -89,7 +89,7 @@ def _case_causes(report: ExperimentReport, case: Row) -> Iterator[Block]:
         }
         yield Facts(f"{label(case)}: alive at the peak of memory", values)
     if case["detail"]:
-        yield f"{label(case)}: {case['detail']}."
+        yield Facts(f"{label(case)}: limits of this explanation", {"note": case["detail"].replace("; ", "\n")})
 
 
 def _cells(row: Row) -> dict[str, object]:

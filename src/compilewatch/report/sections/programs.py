@@ -30,11 +30,12 @@ def blocks(results: RunResults, home: Home) -> list[Block]:
 
 def blocks_by_case(results: RunResults, home: Home) -> dict[str, list[Block]]:
     functions, findings = (grouped(rows, "case_id") for rows in (results.program_functions, results.program_findings))
+    unchecked = {row["case_id"] for row in results.unchecked_on_purpose}
     by_case: dict[str, list[Block]] = {}
     for program in results.programs:
         found = by_case[program["case_id"]] = []
         called = [row for row in functions.get(program["case_id"], []) if row["calls"]]
-        found += [_summary(program), *table([_function_row(row) for row in called])]
+        found += [_summary(program, program["case_id"] in unchecked), *table([_function_row(row) for row in called])]
         by_kind = grouped(findings.get(program["case_id"], []), "kind")
         for kind in (kind for kind in _TITLES if kind in by_kind):
             found += [_finding(rows, home) for rows in _alike(by_kind[kind])[:_MOST_FINDINGS]]
@@ -43,11 +44,12 @@ def blocks_by_case(results: RunResults, home: Home) -> dict[str, list[Block]]:
     return by_case
 
 
-def _summary(program: Row) -> Facts:
+def _summary(program: Row, is_unchecked_on_purpose: bool) -> Facts:
     calls = program["compiled_calls"] and f"{program['compiled_calls']} compiled, {program['checked_calls']} checked"
     seconds = program["seconds"] and "{seconds:.1f} s, of which {compile_s:.1f} compiling and {checking_s:.1f} checking"
     facts = {"command": program["command"], "calls": calls or None, "time": seconds and seconds.format_map(program)}
     note = program["detail"] if program["status"] == "pass" else None  # the others are under "Did not pass"
+    note = "checking was turned off, so its results may be right or wrong" if is_unchecked_on_purpose else note
     return Facts(f"{program['model']}: {program['status']}", {**facts, "note": note})
 
 

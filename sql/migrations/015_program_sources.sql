@@ -1,0 +1,1 @@
+alter table raw.program add column source_hash varchar;
