@@ -30,7 +30,17 @@ KEPT = {
     "confirmations": "run_id, model, metric, verdict",
     "bisections": "run_id, last_good, first_bad",
 }
-QUERIES = [f"select {columns} from {view} order by all" for view, columns in KEPT.items()]
+KEPT_SINCE_0_2 = {
+    "programs": "run_id, model, status, compiled_calls, checked_calls, graph_breaks, recompiles",
+    "program_findings": "run_id, model, kind, call, file, line, detail",
+    "diagnoses": "run_id, model, file, line, operator, culprit, workaround",
+    "trajectories": "run_id, model, step, eager_value, compiled_value",
+    "line_times": "run_id, model, file, line, round(compiled_ms, 6)",
+    "slowdown_causes": "run_id, model, file, line, round(head_ms, 6)",
+    "cache_checks": "run_id, model, scenario, hits, misses, status",
+    "tunings": "run_id, model, candidate, status, chosen",
+    "accuracy where reused_from is not null": "run_id, model, reused_from",
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -55,13 +65,15 @@ def test_nothing_has_gone_from_the_interface(release):
 
 
 @pytest.mark.parametrize("with_database", [True, False], ids=["as it is", "from the journal"])
-def test_the_home_opens_whole(home, with_database):
+def test_the_home_opens_whole(release, home, with_database):
+    kept = KEPT if release.name == "0.1" else KEPT | KEPT_SINCE_0_2
+    queries = [f"select {columns} from {view} order by all" for view, columns in kept.items()]
     with duckdb.connect(home.database, read_only=True) as database:
-        then = [database.execute(sql).fetchall() for sql in QUERIES]
+        then = [database.execute(sql).fetchall() for sql in queries]
     if not with_database:
         home.database.unlink()
     assert all(then)
-    assert [read(home, sql) for sql in QUERIES] == then
+    assert [read(home, sql) for sql in queries] == then
 
 
 def test_its_runs_are_reported_and_can_be_planned_again(home):
