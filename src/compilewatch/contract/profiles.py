@@ -7,6 +7,8 @@ from compilewatch.contract.base import FrozenModel
 # Inductor's code launches the first three. An `operator` runs eagerly. The others are time outside both.
 PartKind = Literal["kernel", "library", "fallback", "operator", "graph break", "guards", "wrapper", "python", "idle"]
 
+SAME_CODE = "nothing: its code is the same"  # the `what_changed` of a line that only takes a different time
+
 
 class LineShare(FrozenModel):
     """One source line's share of a part of the step."""

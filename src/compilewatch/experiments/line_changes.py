@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from compilewatch.contract.generated_code import normalize_source
-from compilewatch.contract.profiles import LineChange
+from compilewatch.contract.profiles import SAME_CODE, LineChange
 from compilewatch.experiments.profiled_lines import ProfiledLine, ProfiledStep, Work, match_lines
 
 _COPIES = {"clone", "copy", "_to_copy", "contiguous"}
@@ -83,7 +83,7 @@ def _differences(old: ProfiledLine | None, new: ProfiledLine, matches: _Matches)
     old = old or ProfiledLine(new.source)
     found += [*_differences_in_calls(old, new), *_differences_in_kernels(old, new, matches)]
     is_same_code = {*map(_comparable_code, old.work)} == {*map(_comparable_code, new.work)}
-    return found or ["nothing: its code is the same" if is_same_code else "the generated code differs"]
+    return found or [SAME_CODE if is_same_code else "the generated code differs"]
 
 
 def _differences_in_calls(old: ProfiledLine, new: ProfiledLine) -> Iterator[str]:

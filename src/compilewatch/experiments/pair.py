@@ -60,8 +60,10 @@ class RunPair:
             stages: list[RunningStage] = []
             while requests := self._next_requests(stage, case_ids, needs_more_rounds, deadline):
                 number = max(self._counter_for(each)[each.case_id] for each in requests) + 1
-                self.progress.say(f"  round {number}: {len({each.case_id for each in requests})} to measure")
-                if not stages or self.plan.config.compare.precision:
+                settings, count = self.plan.config.compare, len({each.case_id for each in requests})
+                limit = "" if settings.precision else f" of at most {max(settings.min_rounds, settings.max_rounds)}"
+                self.progress.say(f"  round {number}{limit}: {count} to measure")
+                if not stages or settings.precision:
                     # Processes that are forked from one parent share its memory layout, and so err in the same way.
                     running.close()
                     stages = [running.enter_context(run.stage_for_rounds(stage, case_ids)) for run in self.runs]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from compilewatch.contract.case import Case
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.records import Result
-from compilewatch.contract.stages import ENVIRONMENT
+from compilewatch.contract.stages import DIAGNOSE, ENVIRONMENT
 from compilewatch.report.rows import printable
 
 _LONGEST_DETAIL = 160
@@ -60,7 +60,8 @@ class Progress:
         outcome, every = result.outcome, math.ceil(self._total / _MAX_PASS_LINES)
         if outcome.status in ("pass", "skipped") and self._done % every and self._done < self._total:
             return
-        words = [f"  {self._done:>{len(str(self._total))}}/{self._total}", f"{outcome.status:<12}"]
+        status = "diagnosed" if (result.stage, outcome.status) == (DIAGNOSE, "pass") else outcome.status
+        words = [f"  {self._done:>{len(str(self._total))}}/{self._total}", f"{status:<12}"]
         if result.stage != self._stage:  # shards go through the stages each at its own pace
             words.append(f"{result.stage:<11}")
         if case:

@@ -96,5 +96,5 @@ class SiteFinder:
 
 def _stable_reason(message: str) -> str:
     """Return a message's first line, without the addresses and comments that change from run to run."""
-    first_line = message.strip().partition("\n")[0].partition("  # ")[0]
+    first_line = message.strip().partition("\n")[0].partition("  # ")[0].rstrip()
     return re.sub(r"0x[0-9a-f]{6,}|\b\d{13,}\b", "ADDRESS", first_line)[:_MAX_REASON_LENGTH]

@@ -37,7 +37,8 @@ def night_sections(reports: list[RunReport], home: Home) -> list[Section]:
 
 def _run_sections(report: RunReport, home: Home) -> list[Section]:
     """Return the sections of a run's report, the most urgent first."""
-    has_only_programs = len(report.results.programs) == sum(row["planned"] for row in report.summary)
+    planned = sum(row["planned"] for row in report.summary)
+    has_only_programs = len(report.results.programs) == planned
     changes = regressions.blocks_by_title(report)
     without_baseline = changes.pop("No baseline")
     blocks: dict[str, Sequence[Block]] = {
@@ -62,6 +63,8 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
         "No baseline": without_baseline,
         "Environment": [overview.environment(report.run)],
     }
+    if 0 < sum(map(len, report.faults)) == planned:  # as after `diagnose`, where these would bury the answer
+        blocks |= {title: [] for title in ("Totals", "Models", "No baseline")}
     return _non_empty(blocks)
 
 

@@ -36,7 +36,7 @@ def fault_facts(rows: list[Row], home: Home) -> Facts:
         "minimal script": row["minimal"] and _minimal(row, home),
         "bug report": row["bug_report"] and str(home.path / row["bug_report"]),
         **_shortfalls(row, home),
-        "fixed model": row["workaround_file"] and str(home.path / row["workaround_file"]),
+        "with workaround": row["workaround_file"] and str(home.path / row["workaround_file"]),
         "workaround": row["workaround"] and _workaround_effect(row),
     }
     return Facts(title, values, code=_workarounds(rows))

@@ -18,9 +18,12 @@ def verdict(report: RunReport) -> str:
 def verdict_parts(report: RunReport) -> list[str]:
     """Return how many regressions are new, and then everything else that keeps the run from being all clear."""
     new, accepted, failing = report.new_count, len(report.findings) - report.new_count, report.failing_count
+    # A case that only gained a metric, such as a time once it passes, was compared in all the others.
+    without_history = [row for row in report.no_baseline if row["cause_kind"] != "new_metric"]
     suspects, flaky, uncompared = (
-        len(grouped(rows, "case_id")) for rows in (report.suspects, report.flaky, report.no_baseline)
+        len(grouped(rows, "case_id")) for rows in (report.suspects, report.flaky, without_history)
     )
+    cured = sum(bool(row["workaround"]) for rows in report.faults for row in rows)
     is_first = any(row["cause_kind"] == "first_run" for row in report.no_baseline)
     parts = [
         counted(new, "new regression") if new else "Nothing to compare with yet" if is_first else "No new regressions",
@@ -31,6 +34,7 @@ def verdict_parts(report: RunReport) -> list[str]:
         suspects and counted(suspects, "suspect"),
         flaky and f"{flaky} flaky",
         failing and f"{counted(failing, 'case')} did not pass",
+        cured and f"{cured} with a workaround",
         report.unchecked_count and f"{counted(report.unchecked_count, 'program')} not checked",
         uncompared and not is_first and f"{counted(uncompared, 'case')} without a baseline",
     ]

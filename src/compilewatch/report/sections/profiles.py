@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from compilewatch.contract.home import Home
+from compilewatch.contract.profiles import SAME_CODE
 from compilewatch.report.data.experiments import ExperimentReport
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.document import Block, CodePair, Facts, table
@@ -13,6 +14,7 @@ from compilewatch.store.select import Row
 
 _MOST_LINES = 12
 _MOST_CAUSES = 3
+_BYSTANDER = "this is probably noise, or a side effect of the change above, such as a colder cache"
 _LONGEST_TEXT = 70
 _LEAST_SHARE = 0.01  # of the compiled step, for a line to be named as one where compiling wins or loses
 
@@ -80,7 +82,8 @@ def _case_causes(report: ExperimentReport, case: Row) -> Iterator[Block]:
         yield f"{label(case)} was not shown to be slower, so these differences may be noise."
     for row in slower:
         values = {"line": row["file"] and row["text"], "time": _slower(row), "changed": row["what_changed"]}
-        yield Facts(f"{label(case)}: {_where(row)}", values)
+        is_bystander = row["what_changed"] == SAME_CODE and slower[0]["what_changed"] != SAME_CODE
+        yield Facts(f"{label(case)}: {_where(row)}", {**values, "note": _BYSTANDER if is_bystander else None})
         if row is slower[0] and row["head_code"] and row["head_code"] != row["base_code"]:
             yield CodePair(row["base_code"] or "", row["head_code"])
     if "compiled_peak_mb" in worse and (larger := of_case(report.causes.memory)[:_MOST_CAUSES]):

@@ -86,7 +86,7 @@ def _finding(rows: list[Row], home: Home) -> Facts:
     words = [
         _TITLES[row["kind"]],
         row["function"] and f" in {row['function']}",
-        row["call"] and f", call {row['call']}",
+        row["call"] and f", {'first in ' if count > 1 else ''}call {row['call']}",
         f", on rank {' and '.join(ranks)}" if ranks else None,
         f" ({counted(count, 'time')})" if count > 1 else None,
     ]

@@ -145,11 +145,14 @@ def without_baseline(rows: list[Row]) -> list[str]:
     """Return a paragraph for each reason why cases had no history to be compared with."""
     paragraphs = []
     for (kind, cause), cases in grouped(rows, "cause_kind", "cause").items():
-        names = [
-            label(row) + (f" ({', '.join(map(wording.metric_name, row['metrics']))})" if kind == "new_metric" else "")
-            for row in cases
-        ]
+        is_partly_new = kind == "new_metric"
+        names = [label(row) + (f" ({_metric_titles(row)})" if is_partly_new else "") for row in cases]
+        cause = "with a first value of some metrics" if is_partly_new else cause
         listed = "." if len(names) > _MOST_NAMES else f": {', '.join(names)}."
         effect = " Times and memory start a new history." if kind in ("new_machine", "new_shapes") else ""
         paragraphs.append(f"{counted(len(names), 'case')}, {cause}{listed}{effect}")
     return paragraphs
+
+
+def _metric_titles(row: Row) -> str:
+    return ", ".join(METRICS[name].title.lower() for name in row["metrics"])
