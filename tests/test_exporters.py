@@ -184,6 +184,6 @@ def test_it_needs_neither_prefect_nor_a_database():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("exporter", ["compile", "aot-inductor"])
+@pytest.mark.parametrize("exporter", ["compile", pytest.param("aot-inductor", marks=pytest.mark.long)])
 def test_the_native_exporters_keep_sizes_dynamic_and_write_into_inputs(exporter):
     assert run_exporter(exporter, CASES["InplaceAdd_Mul"], dynamic=True)["rel"] < 1e-6

@@ -6,7 +6,7 @@ from services import TIMES_ONE_MODEL, Started, webhook
 
 from compilewatch.planning.config_file import load_config
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 # A bad spell of the machine is a file outside the repository, and is over once the run has timed the model.
 MODEL = """
@@ -18,7 +18,7 @@ MODEL = """
 """
 
 
-@pytest.mark.parametrize("after_a_noisy_night", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize("after_a_noisy_night", [False, True])
 def test_only_the_real_slowdown_is_raised_and_on_its_first_night(measure, tmp_path, after_a_noisy_night):
     (folder := tmp_path / "project").mkdir()
     stored, spell = Stored(folder), tmp_path / "spell"

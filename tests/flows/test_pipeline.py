@@ -80,6 +80,7 @@ KILLS_ITS_PARENT_ONCE = """def build():
             os.kill(os.getppid(), 9)"""
 
 
+@pytest.mark.long
 def test_a_dead_stage_is_retried_and_a_stopped_run_is_resumed(tmp_path):
     stored = Stored(tmp_path)
     good, waits = write_models(tmp_path, {"good": GOOD, "waits": HOLDS.replace("def build():", KILLS_ITS_PARENT_ONCE)})

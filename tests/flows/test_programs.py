@@ -1,9 +1,7 @@
-"""Programs in the config go through the pipeline, in a container, and through `compare` and `bisect`."""
-
-import subprocess
+"""Programs in the config are selected as models are, and go through `compare` and `bisect`."""
 
 import pytest
-from measuring import COMMAND, Stored, commit, compilewatch
+from measuring import Stored, commit, compilewatch
 
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
@@ -59,15 +57,3 @@ def test_compare_times_a_program_in_rounds(tmp_path):
     assert Stored(tmp_path).rows("select metric from comparisons where verdict = 'worse'") == [
         {"metric": "program_run_s"}
     ]
-
-
-@pytest.mark.slow
-@pytest.mark.docker
-def test_in_a_container_the_program_has_its_streams_and_can_write_in_its_folder(base, tmp_path):
-    source = PROGRAM.format(line="pass", seconds=0).replace("\n    ", "\n")
-    (tmp_path / "train.py").write_text(f"import torch{source}open('saved', 'w').write(input())")
-    command = [COMMAND, "watch", "--base-image", base, "--device", "cpu", "--", "python", "train.py"]
-    done = subprocess.run(command, cwd=tmp_path, input="typed\n", capture_output=True, text=True)
-    assert (done.returncode, done.stdout, (tmp_path / "saved").read_text()) == (0, "tensor([3., 3.])\n", "typed")
-    found = Stored(tmp_path).rows("select runner, status, checked_calls from programs join runs using (run_id)")
-    assert found == [{"runner": "docker", "status": "pass", "checked_calls": 1}]

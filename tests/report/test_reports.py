@@ -36,7 +36,8 @@ def home(tmp_path_factory):
 def test_new_regressions_come_first_and_one_cause_is_one_finding(home):
     text = render_report(home, "night-0001", "text")
     [(finding,)] = read(home, "select distinct finding from regressions where model = 'slow'")
-    assert text.splitlines()[2] == "2 new regressions; 1 suspect; 1 case did not pass; 1 case without a baseline."
+    assert text.splitlines()[2] == "2 new regressions; 1 suspect; 1 case did not pass."
+    assert "1 case, with a first value of some metrics" in text
     assert text.splitlines()[4] == "New regressions"
     assert text.index("accuracy pass -> mismatch") < text.index("slow training")
     assert (

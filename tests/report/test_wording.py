@@ -16,7 +16,9 @@ def test_recompiles_with_one_place_and_cure_share_that_cure():
     ]
 
 
-@pytest.mark.parametrize(("within", "words"), [(0.3, "unchanged to within 30%"), (1.96, "no change shown")])
+@pytest.mark.parametrize(
+    ("within", "words"), [(0.3, "unchanged to within 30%"), (1.96, "no change found, but the interval is wide")]
+)
 def test_a_very_wide_interval_is_not_called_unchanged(within, words):
     row = {"metric": "cold_compile_s", "conclusion": "unchanged", "unchanged_within": within, "base": 20}
     assert conclusion_words(row) == words

@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
 import time
 from contextlib import closing
 
 import pytest
 from indexes import serving, wheel
-from measuring import Stored, compilewatch, write_models
+from measuring import COMMAND, Stored, compilewatch, write_models
 
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
@@ -38,6 +39,11 @@ MODEL = """
             "shared_gb": shared.f_blocks * shared.f_frsize >> 30,
         }))
         return (lambda x: x.sin() + 1), (torch.randn(SIZE),)
+"""
+PROGRAM = """
+import torch
+print(torch.compile(lambda x: x * 2 + 1, backend="eager")(torch.ones(2)))
+open("saved", "w").write(input())
 """
 HOARDER = "def build(): return (lambda x: [x.repeat(10_000_000) for _ in range(1000)]), (torch.ones(10),)"
 
@@ -93,6 +99,15 @@ def test_the_token_is_stored_nowhere(client, run):
     assert [
         path for path in stored.home.path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()
     ] == []
+
+
+def test_a_watched_program_has_its_streams_and_can_write_in_its_folder(base, tmp_path):
+    (tmp_path / "train.py").write_text(PROGRAM)
+    command = [COMMAND, "watch", "--base-image", base, "--device", "cpu", "--", "python", "train.py"]
+    done = subprocess.run(command, cwd=tmp_path, input="typed\n", capture_output=True, text=True)
+    assert (done.returncode, done.stdout, (tmp_path / "saved").read_text()) == (0, "tensor([3., 3.])\n", "typed")
+    found = Stored(tmp_path).rows("select runner, status, checked_calls from programs join runs using (run_id)")
+    assert found == [{"runner": "docker", "status": "pass", "checked_calls": 1}]
 
 
 @pytest.mark.long

@@ -37,6 +37,7 @@ def api(tmp_path_factory):
         server.wait()
 
 
+@pytest.mark.long
 def test_a_broken_environment_is_tried_three_times_and_fails_the_flow_on_that_server(api, tmp_path):
     arguments = ["run", "--runner", "local", "--stage", "environment", "--device", "cpu"]
     broken = {"CXX": "false", "COMPILEWATCH_CACHE": tmp_path / "cache"}

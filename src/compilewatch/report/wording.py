@@ -52,8 +52,11 @@ def places_and_reasons(sites: list[Row]) -> str:
     """Return a line for each graph break or recompile. Those with one place and cure are followed by that cure."""
     lines = []
     for (_, _, cure), alike in grouped(sites, "file", "line", "cure").items():
-        reasons = [f"{place(site)}: {site.get('explanation', site['reason'])}" for site in alike]
-        lines += [*limited(reasons, _MOST_REASONS), f"  cure: {cure}"] if cure else reasons
+        if cure:  # then a recompile's guard is of a known kind, and has been put into words
+            reasons = [f"{place(site)}: {site.get('explanation', site['reason'])}" for site in alike]
+            lines += [*limited(reasons, _MOST_REASONS), f"  cure: {cure}"]
+        else:
+            lines += [f"{place(site)}: {site['reason']}" for site in alike]
     return "\n".join(lines)
 
 
@@ -117,7 +120,7 @@ def conclusion_words(row: Row) -> str:
         case "unchanged" if row["unchanged_within"] < 0.02:
             return f"unchanged to within {math.ceil(1000 * row['unchanged_within']) / 10}%"
         case "unchanged" if row["unchanged_within"] > _WIDEST_UNCHANGED:
-            return "no change shown"
+            return "no change found, but the interval is wide"
         case "unchanged":
             return f"unchanged to within {math.ceil(100 * row['unchanged_within'])}%"
     return str(row["conclusion"])

@@ -72,6 +72,7 @@ def test_wrong_values_show_in_each_kind(tmp_path, kind):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_zero_tensors_go_through_a_whole_run(measure):
     timing = {"min_processes": 2, "min_pairs": 2, "budget": 0.01}
     stored = measure(ZERO_TENSORS, stages=["performance"], modes=["training"], timing=timing, **WITHOUT_INDUCTOR)

@@ -96,6 +96,7 @@ def test_cases_are_spread_over_the_gpus_of_the_first_model_and_each_has_its_own_
     assert set(cpus["GPU-aaaa"]).isdisjoint(cpus["GPU-bbbb"]) or len(os.sched_getaffinity(0)) == 1
 
 
+@pytest.mark.long
 def test_a_kernel_is_timed_on_the_visible_gpu_and_without_the_cuda_graphs_of_max_autotune(
     measure, monkeypatch, tmp_path
 ):
