@@ -1,13 +1,14 @@
 """Whether `compare --precision 0.005` finds a slowdown of 1.5%, and stays quiet about an edit that costs nothing.
 
-python benchmarks/compare_precision.py [TIMES [FOLDER TO KEEP]]
+python benchmarks/compare_precision.py [TIMES [flags of `compilewatch compare`, such as --budget=100]]
+
+Each comparison has two models: `slowed` gains a 67th layer, and `same` only a comment.
 """
 
 import json
 import statistics
 import sys
 import time
-from pathlib import Path
 
 from product import Project
 
@@ -28,28 +29,32 @@ class Repeated(nn.Module):
 def build():
     return Repeated(), (torch.randn(128, 256),)
 """
-project = Project(Path(sys.argv[2]) if sys.argv[2:] else None)
+project = Project()
 # The comment makes the source differ. Otherwise the comparison would see that nothing changed, and stop early.
-for layers, comment in ((66, ""), (66, "# One layer, applied many times."), (67, "")):
-    flags = project.models({"repeated": MODEL.format(layers=layers, comment=comment)})
+for layers, comment in ((66, ""), (67, "# One layer, applied many times.")):
+    sources = {"same": MODEL.format(layers=66, comment=comment), "slowed": MODEL.format(layers=layers, comment="")}
+    flags = project.models(sources)
     project.commit()
 
 
-def compare(head: str) -> dict:
-    """Return the row of the compiled time, with whether anything was called worse and how long it all took."""
+def compare() -> tuple[dict, dict]:
+    """Return each model's row of the compiled time, with whether anything of it was called worse."""
     began = time.perf_counter()
-    arguments = "--runner=local", "--base=HEAD~2", f"--head={head}", "--precision=0.005", "--format=json"
+    arguments = "--runner=local", "--base=HEAD~1", "--head=HEAD", "--precision=0.005", "--format=json", *sys.argv[2:]
     rows = json.loads(project.output("compare", *arguments, *flags))["comparisons"]
-    [row] = [each for each in rows if each["metric"] == "compiled_ms"]
-    row |= {"seconds": time.perf_counter() - began, "alarm": any(each["verdict"] == "worse" for each in rows)}
-    line = "{change:+.2%} ({change_low:+.2%} to {change_high:+.2%}), {conclusion}, {rounds} rounds, {seconds:.0f} s"
-    print(head, line.format_map(row), file=sys.stderr, flush=True)
-    return row
+    times = {row["model"]: row for row in rows if row["metric"] == "compiled_ms"}
+    for model, row in times.items():
+        row["alarm"] = any(each["verdict"] == "worse" for each in rows if each["model"] == model)
+        row["seconds"] = time.perf_counter() - began
+        line = "{model} {change:+.2%} ({change_low:+.2%} to {change_high:+.2%}), {conclusion}, alarm {alarm}"
+        print(f"{line}, {{rounds}} rounds, {{seconds:.0f}} s".format_map(row), file=sys.stderr, flush=True)
+    return times["same"], times["slowed"]
 
 
-times = int(sys.argv[1]) if sys.argv[1:] else 20
-same, slowed = zip(*[(compare("HEAD~1"), compare("HEAD")) for _ in range(times)], strict=True)
-print(f"A comment: a worsening in {sum(row['alarm'] for row in same)} of {times} comparisons")
-print(f"A 67th layer: reported in {sum(row['verdict'] == 'worse' for row in slowed)} of {times}")
+count = int(sys.argv[1]) if sys.argv[1:] else 20
+same, slowed = zip(*[compare() for _ in range(count)], strict=True)
+half_width = statistics.median((row["change_high"] - row["change_low"]) / 2 for row in same + slowed)
+print(f"A comment: a worsening in {sum(row['alarm'] for row in same)} of {count} comparisons")
+print(f"A 67th layer: reported in {sum(row['verdict'] == 'worse' for row in slowed)} of {count}")
 print(f"  and measured as {statistics.median(row['change'] for row in slowed):.1%}")
-print(f"A comparison takes {statistics.median(row['seconds'] for row in same + slowed):.0f} s")
+print(f"A comparison takes {statistics.median(row['seconds'] for row in same):.0f} s, and reaches {half_width:.2%}")
