@@ -12,7 +12,8 @@ from compilewatch.stages.common.devices import get_device
 from compilewatch.stages.common.internals.tensor_kinds import dtype_name
 from compilewatch.stages.common.isolation import threads
 from compilewatch.stages.common.isolation.protocol import phase
-from compilewatch.stages.common.models.provenance import defining_modules, module_files, project_modules
+from compilewatch.stages.common.models.provenance import defining_modules, project_modules
+from compilewatch.stages.common.origins import module_files
 from compilewatch.stages.common.tensors import batch_size_of, tensors_in
 from compilewatch.stages.common.workloads import build_workload
 

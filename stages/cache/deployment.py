@@ -29,7 +29,7 @@ from compilewatch.stages.common.isolation import device_lock, threads
 from compilewatch.stages.common.isolation.child import outcome_of
 from compilewatch.stages.common.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.common.models import source_module
-from compilewatch.stages.common.models.provenance import module_files
+from compilewatch.stages.common.origins import module_files
 from compilewatch.stages.common.tensors import Function
 from compilewatch.stages.common.workload_checks import check_workload
 

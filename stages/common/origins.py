@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
 
@@ -26,6 +27,13 @@ def origin_of_file(file: str) -> Origin:
     if any(part in _SITE_FOLDERS for part in Path(file).parts):
         return Origin.LIBRARY
     return Origin.FOUNDATION if file.startswith(f"{Path(os.__file__).parent}/") else Origin.USER
+
+
+def module_files(names: Iterable[str]) -> dict[str, str]:
+    """Return the files of those imported modules that have one, by module name."""
+    # Not `module.__file__`, which makes a lazy module import things.
+    files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
+    return {name: file for name, file in files.items() if isinstance(file, str)}
 
 
 def origin_of_module(name: object) -> Origin:

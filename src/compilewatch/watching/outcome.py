@@ -60,8 +60,7 @@ def read_outcome(
     for event in filter(lambda each: each["function"], events):
         by_function[event["rank"], *event["function"]].append(event)
     logs = [FunctionLog(each, stored_folder, start.time) for each in by_function.values()]
-    program = _program(start, end, logs, [each["detail"] for each in events if each["kind"] == "own fault"])
-    program = program.model_copy(update={"source_hash": _source_hash(events)})
+    program = _program(start, end, logs, events)
     status, detail = (
         _wrong_result(program)
         or _failure(end, cut_short, {activity for _, activity in processes})
@@ -75,7 +74,8 @@ def read_outcome(
     return Outcome(status=status, detail=detail, program=program, environment=environment or None)
 
 
-def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog], own_faults: list[str]) -> Program:
+def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog], events: list[Event]) -> Program:
+    own_faults = [each["detail"] for each in events if each["kind"] == "own fault"]
     functions = [log.summary() for log in logs]
     findings = [finding for log in logs for finding in log.findings()]
     for trace in own_faults[:1]:
@@ -99,6 +99,7 @@ def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog
         breaks=_sites(logs, "graph_break"),
         recompiles=_sites(logs, "recompile"),
         skipped_frames=_sites(logs, "skipped_frame"),
+        source_hash=_source_hash(events),
     )
 
 

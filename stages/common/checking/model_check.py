@@ -27,7 +27,7 @@ from compilewatch.stages.common.isolation import threads
 from compilewatch.stages.common.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.common.models import model_settings
 from compilewatch.stages.common.models.instance import InputChange, ModelSettings
-from compilewatch.stages.common.models.provenance import module_files
+from compilewatch.stages.common.origins import module_files
 from compilewatch.stages.common.tensors import Function, with_default_float64
 from compilewatch.stages.common.workloads import Workload, build_workload, workload_class
 

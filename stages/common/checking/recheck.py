@@ -10,7 +10,8 @@ import torch
 from compilewatch.contract.job import Job
 from compilewatch.stages.common.checking.baseline import OutputSummary, summaries_agree, summarize_outputs
 from compilewatch.stages.common.checking.model_check import CheckSetup
-from compilewatch.stages.common.models.provenance import INSTALLED_FOLDERS, module_files
+from compilewatch.stages.common.models.provenance import INSTALLED_FOLDERS
+from compilewatch.stages.common.origins import module_files
 from compilewatch.stages.common.workloads import Workload
 
 _CHUNKS_PER_GRADIENT = 4  # a model has hundreds of gradients

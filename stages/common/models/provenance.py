@@ -2,7 +2,6 @@
 
 import sys
 import sysconfig
-from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -21,13 +20,6 @@ def defining_modules(model: object) -> set[str]:
     """Return the names of the Python modules that define a model's layers, or the model itself if it is a function."""
     parts = [type(module) for module in model.modules()] if isinstance(model, torch.nn.Module) else [model]
     return {getattr(part, "__module__", None) or "" for part in parts}
-
-
-def module_files(names: Iterable[str]) -> dict[str, str]:
-    """Return the files of those imported modules that have one, by module name."""
-    # Not `module.__file__`, which makes a lazy module import things.
-    files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
-    return {name: file for name, file in files.items() if isinstance(file, str)}
 
 
 def project_modules(files: dict[str, str], case: Case, job: Job) -> dict[str, str]:

@@ -4,7 +4,6 @@ import gc
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Samples
@@ -53,23 +52,31 @@ def time_pairs(
         is_warm = fully_compiled and not device.is_accelerator and timer(eager, 1) > _SLOW_CALL_MS
         calls = 1 if is_warm else _warm_up_and_choose_calls(eager, compiled, timer)
         inductor.stop_compile_workers()  # the warm-up may have compiled more
-        frames_before, sampler = dynamo.counts()["frames"], _Sampler(job, timer, calls, LoadMonitor(cpus, device))
+        frames_before, monitor = dynamo.counts()["frames"], LoadMonitor(cpus, device)
+        sampler = _Sampler(job, timer, calls, monitor)
         gc.disable()
         try:
             eager_ms, compiled_ms = sampler.pairs(eager, compiled, seconds)
             unpaired_ms = sampler.unpaired(compiled) if job.is_precise_round else []
         finally:
             gc.enable()
-        others: dict[str, Any] = sampler.monitor.conditions() | {"calls_per_sample": calls}
+        load = monitor.conditions()
     recompiles = dynamo.counts()["frames"] - frames_before
-    return Samples(eager_ms=eager_ms, compiled_ms=compiled_ms, unpaired_ms=unpaired_ms, recompiles=recompiles, **others)
+    return Samples(
+        eager_ms=eager_ms,
+        compiled_ms=compiled_ms,
+        unpaired_ms=unpaired_ms,
+        calls_per_sample=calls,
+        recompiles=recompiles,
+        **load,
+    )
 
 
 class _Sampler:
     """Collects samples of `calls` calls each, while `monitor` adds up the time and watches the machine."""
 
     def __init__(self, job: Job, timer: Timer, calls: int, monitor: LoadMonitor) -> None:
-        self._job, self._timer, self._calls, self.monitor = job, timer, calls, monitor
+        self._job, self._timer, self._calls, self._monitor = job, timer, calls, monitor
         self._latest_ms = 0.0
 
     def pairs(self, eager: Function, compiled: Function, seconds: float) -> tuple[list[float], list[float]]:
@@ -103,12 +110,12 @@ class _Sampler:
 
     def _repeat(self, needs_more: Callable[[float], bool], slice_seconds: float, *to_warm: Function) -> Iterator[None]:
         """Yield as long as `needs_more(seconds so far)`. In a round, let the other side run after each time slice."""
-        is_round, before = self._job.round_requests is not None, self.monitor.seconds
-        while needs_more(earlier := self.monitor.seconds - before):
+        is_round, before = self._job.round_requests is not None, self._monitor.seconds
+        while needs_more(earlier := self._monitor.seconds - before):
             if is_round:
                 device_lock.requeue_exclusive()
                 self._rewarm(to_warm)
-            with self.monitor.monitoring():
+            with self._monitor.monitoring():
                 start = time.perf_counter()
                 while needs_more(earlier + (spent := time.perf_counter() - start)):
                     if is_round and spent >= slice_seconds:

@@ -7,7 +7,6 @@ from. It holds bytecode, so it needs the same version of Python, and like any pi
 import builtins
 import contextlib
 import importlib
-import itertools
 import marshal
 import pickle
 import sys
@@ -32,8 +31,9 @@ class SavedCall(torch.nn.Module):
         self.function, self.autocast = function, autocast
         for name, value in [("self", getattr(function, "__self__", None)), *_closure(function), *shared]:
             if isinstance(value, torch.nn.Module):
-                free_names = (each for count in itertools.count() if not hasattr(self, each := name + "_" * count))
-                self.add_module(next(free_names), value)
+                while hasattr(self, name):
+                    name += "_"
+                self.add_module(name, value)
 
     def train(self, mode: bool = True) -> "SavedCall":
         """Leave each module in the mode that the program had set."""

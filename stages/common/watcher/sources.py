@@ -5,7 +5,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-from compilewatch.stages.common.origins import Origin, origin_of_module
+from compilewatch.stages.common.origins import Origin, module_files, origin_of_file
 
 # Inductor's generated modules, and our own, can lie outside site-packages.
 _NEVER_THE_USERS = ("torch", "compilewatch")
@@ -21,9 +21,8 @@ class SourceHasher:
         """Return a hash for each of the user's modules that has been imported since the last call."""
         names, hashes = list(sys.modules.copy().keys() - self._seen), []
         self._seen.update(names)
-        for name in names:
-            if name.partition(".")[0] not in _NEVER_THE_USERS and origin_of_module(name) is Origin.USER:
-                file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
-                with contextlib.suppress(OSError):  # not every module comes from a file
+        for name, file in module_files(names).items():
+            if name.partition(".")[0] not in _NEVER_THE_USERS and origin_of_file(file) is Origin.USER:
+                with contextlib.suppress(OSError):  # such as `<stdin>`, or a file that has since been deleted
                     hashes.append(hashlib.sha256(Path(file).read_bytes()).hexdigest())
         return hashes
