@@ -109,6 +109,16 @@ def test_what_was_not_established_is_told_apart_from_what_is_unchanged(home):
     assert ElementTree.fromstring(command(home, "report", "--format", "junit")[1])[0].get("skipped") == "4"
 
 
+def test_a_case_that_is_worse_is_not_also_listed_as_not_decided(home):
+    base = write_side(home, 0, "old", [("accuracy", case("m"), checked())])
+    head = write_side(home, 1, "new", [("accuracy", case("m"), checked("mismatch"))], base)
+    write_rounds(home, head, case("m"), [1.5, 2.2])
+    assert select(home, "select conclusion from comparisons where metric = 'compiled_ms'") == [("undecided",)]
+    assert command(home, "report")[1].splitlines()[2] == "Worse in 1 of 1 case."
+    regressions = ElementTree.fromstring(command(home, "report", "--format", "junit")[1])[0]
+    assert (regressions.get("failures"), regressions.get("skipped")) == ("1", "0")
+
+
 @pytest.mark.parametrize("statuses", [("crash", "pass"), ("pass", "timeout")])
 def test_a_round_that_failed_on_either_side_is_why_a_change_is_not_decided(home, statuses):
     base_rows, head_rows = ([("performance", case("m"), Outcome(status=status))] for status in statuses)

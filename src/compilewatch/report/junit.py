@@ -39,8 +39,8 @@ def as_junit(reports: list[RunReport]) -> str:
 def experiment_as_junit(report: ExperimentReport, home: Home) -> str:
     cases = grouped(report.with_verdict("worse"), "case_id").values()
     findings = [(label(rows[0]), "failure", case_facts(report, rows, home)) for rows in cases]
-    undecided = grouped(report.undecided, "case_id").values()
-    findings += [(f"{label(rows[0])} (not decided)", "skipped", undecided_facts(rows)) for rows in undecided]
+    for rows in report.undecided_cases:
+        findings.append((f"{label(rows[0])} (not decided)", "skipped", undecided_facts(rows)))
     root = Element("testsuites", name=f"compilewatch {report.head_results.run_id}")
     _add_suites(root, report.head_results, findings)
     return _as_xml(root)

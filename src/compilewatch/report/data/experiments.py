@@ -9,6 +9,7 @@ from compilewatch.report.data.cures import breaks_with_cures
 from compilewatch.report.data.profiles import Causes, read_causes
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.data.run import RunReport
+from compilewatch.report.rows import grouped
 from compilewatch.store.select import Row, select
 
 # How many experiments an HTML report includes, and lists. Each one takes a moment to read, after every run.
@@ -48,9 +49,14 @@ class ExperimentReport:
         return [row for row in self.comparisons if row["verdict"] == verdict]
 
     @property
-    def undecided(self) -> list[Row]:
-        """The comparisons that neither showed a change nor ruled one out."""
-        return [row for row in self.comparisons if row["conclusion"] == "undecided"]
+    def undecided_cases(self) -> list[list[Row]]:
+        """The comparisons that neither showed a change nor ruled one out, by case.
+
+        A case that is worse in another metric is left out, because it already has its answer.
+        """
+        worse = {row["case_id"] for row in self.with_verdict("worse")}
+        rows = [row for row in self.comparisons if row["conclusion"] == "undecided" and row["case_id"] not in worse]
+        return list(grouped(rows, "case_id").values())
 
 
 def read_experiment_report(database: DuckDBPyConnection, run_id: str) -> ExperimentReport:

@@ -46,7 +46,7 @@ def blocks_by_title(report: ExperimentReport, home: Home) -> dict[str, Sequence[
         f"{report.experiment['head']} against {report.experiment['base']}": [experiment_verdict(report)],
         "Worse": [case_facts(report, rows, home) for rows in worse],
         "Causes": causes(report),
-        "Not decided": [undecided_facts(rows) for rows in _undecided_cases(report)],
+        "Not decided": [undecided_facts(rows) for rows in report.undecided_cases],
         "Better": [case_facts(report, rows, home) for rows in better],
         "Did not pass on either side": [Table(["case", "stage", "base", "head", "detail"], failing)] if failing else [],
         "Times and memory": [Table(time_columns, times, kind="changes")] if times else [],
@@ -69,7 +69,7 @@ def experiment_verdict(report: ExperimentReport) -> str:
         for row in report.comparisons
         if row["head_status"] not in (None, "skipped") and not (row["base"] or row["head"])
     }
-    undecided = _undecided_cases(report)
+    undecided = report.undecided_cases
     parts = [
         f"Worse in {worse} of {cases}" if worse else f"No worsening shown in {cases}",
         better and f"better in {better}",
@@ -77,12 +77,6 @@ def experiment_verdict(report: ExperimentReport) -> str:
         failing and f"{len(failing)} did not pass on either side",
     ]
     return "; ".join(str(part) for part in parts if part) + "."
-
-
-def _undecided_cases(report: ExperimentReport) -> list[list[Row]]:
-    """Return the undecided rows by case. A case that is worse in another metric already has its answer."""
-    worse = grouped(report.with_verdict("worse"), "case_id")
-    return [rows for case_id, rows in grouped(report.undecided, "case_id").items() if case_id not in worse]
 
 
 def case_facts(report: ExperimentReport, rows: list[Row], home: Home) -> Facts:
