@@ -24,10 +24,10 @@ _ALIKE = """
     described as (
         select
             runs.run_id, runs.started_at, runs.revision, runs.packages['torch'] as torch,
+            (given.config -> 'programs' -> cases.model) as program,
             (runs.machine, cases.input_shapes, given.config -> 'packages', given.config -> 'base_image',
-                given.config -> 'custom_variants' -> cases.variant, given.config -> 'watch',
-                given.config -> 'programs' -> cases.model -> 'command',
-                given.config -> 'programs' -> cases.model -> 'max_calls') as setting,
+                given.config -> 'custom_variants' -> cases.variant, program -> 'command', program -> 'max_calls',
+                case when program is not null then given.config -> 'watch' end) as setting,
             cases.source_hash
         from runs
         inner join raw.runs as given using (run_id)
