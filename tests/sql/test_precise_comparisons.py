@@ -3,9 +3,10 @@ from journals import case, checked, command, loaded, select, write_run
 from made_up_experiments import write_rounds
 
 from compilewatch.contract.config import Config
-from compilewatch.contract.experiments import CompareSettings, ExperimentRole
+from compilewatch.contract.experiments import CompareSettings, ExperimentRole, Round, RoundSide
 from compilewatch.experiments.stopping import is_undecided
 from compilewatch.planning.config_file import load_config
+from compilewatch.store import journal
 from compilewatch.store.preview import Preview
 from compilewatch.store.select import select as rows_of
 
@@ -54,6 +55,26 @@ def test_rounds_go_on_until_the_interval_is_as_narrow_as_asked(home, ratios, pre
 )
 def test_only_a_case_in_which_nothing_differs_is_spared_the_further_rounds(home, differences, goes_on):
     assert needs_more_rounds(home, compared(home, SAME * 2, **{"source": "source", **differences})) == goes_on
+
+
+def test_samples_are_compared_with_those_that_were_taken_at_the_same_time(home):
+    """The machine slows down all through a round. The head fits more samples into the first part, and ends sooner."""
+    drifting = [10 * 1.01**number for number in range(60)]
+    base = RoundSide(eager_ms=[20] * 4, compiled_ms=[10] * 4 + drifting)
+    head = RoundSide(eager_ms=[20] * 8, compiled_ms=[1.015 * each for each in [10] * 8 + drifting[:48]])
+    _, head_run = compared(home, [])
+    rounds = [Round(stage="performance", case_id=case("net").id, number=n, base=base, head=head) for n in range(1, 9)]
+    journal.append(home.journal(head_run), *rounds)
+    found = select(home, "select change, conclusion from comparisons where metric = 'compiled_ms'")
+    assert found == [(pytest.approx(0.015), "worse")]
+
+
+def test_the_precise_times_get_half_the_chance_of_a_false_alarm(home):
+    compared(home, SAME * 15)
+    errors = dict(select(home, "select metric, margin / noise from staging.paired_changes"))
+    # Student's t with 21 degrees of freedom, at 0.5% for the compiled time, and a third of that for the others.
+    assert len(errors) == 4
+    assert (errors["compiled_ms"], errors["eager_ms"]) == pytest.approx((2.83, 3.31), abs=0.01)
 
 
 def test_the_report_gives_the_counts_that_need_no_timing(home):

@@ -11,13 +11,16 @@
 -- docs/compare.md gives the method. The steps are:
 -- 1. `measured_in_rounds`: in each round, the median ratio of any head sample to any base sample (Hodges-Lehmann).
 --    On a machine that flips between two speeds, the two sides' own medians could land on different speeds.
+--    A round of `compare.precision` is long enough for the speed to drift, so there only samples that were taken
+--    close together are compared.
 -- 2. `measured_once`: what has no rounds is compared as one pair. For a cold compile this decides whether rounds
 --    are needed. If they are, the first pair is dropped, because it was chosen for its size.
 -- 3. `trimmed`: Yuen's trimmed mean. From seven rounds on, the most extreme rounds count as their neighbours do.
 -- 4. `with_prior`: a few rounds can agree by luck, so some imaginary rounds with a typical variance are added.
 -- 5. `estimates`: one side's processes are forks of one parent, and share its memory layout. That adds an error,
 --    which is largest for very short calls. With `compare.precision` each round has new parents, so that error is
---    part of the rounds' own spread. The chance of a false alarm is split over all tests (Bonferroni).
+--    part of the rounds' own spread. The chance of a false alarm is split over all tests (Bonferroni). The rows
+--    with a `wanted_margin` get half of it, so that they need fewer rounds.
 create or replace view staging.paired_changes as
 with sampled as (
     select
@@ -25,7 +28,8 @@ with sampled as (
         rounds.case_id,
         metrics.metric,
         round_samples(rounds.base, metrics.metric, metrics.timing) as base_samples,
-        round_samples(rounds.head, metrics.metric, metrics.timing) as head_samples
+        round_samples(rounds.head, metrics.metric, metrics.timing) as head_samples,
+        case when metrics.timing = 'compiled_ms' then close_sample_pairs(rounds.base, rounds.head) end as close_pairs
     from raw.round as rounds
     inner join registry.metrics using (stage)
     where metrics.kind != 'exact' and len(base_samples) > 0 and len(head_samples) > 0
@@ -33,10 +37,11 @@ with sampled as (
 
 measured_in_rounds as (
     select
-        * exclude (base_samples, head_samples),
+        * exclude (base_samples, head_samples, close_pairs),
         list_median(base_samples) as base_value,
         case
             when len(head_samples) = 1 then head_samples[1]
+            when close_pairs is not null then base_value * list_median([pair[2] / pair[1] for pair in close_pairs])
             else base_value * list_median(flatten([[h / b for b in base_samples] for h in head_samples]))
         end as head_value
     from sampled
@@ -122,7 +127,8 @@ with_prior as (
             (case when wanted_margin is null then metrics.round_noise else $precise_round_noise end) ** 2,
             median(trimmed.sum_of_squares / nullif(trimmed.kept - 1, 0)) over (partition by run_id, metric)
         ) as prior_variance,
-        count(*) over (partition by run_id) as tests
+        count(*) over (partition by run_id, wanted_margin is null)
+        * count(distinct wanted_margin is null) over (partition by run_id) as tests
     from trimmed
     inner join registry.metrics using (metric)
     inner join raw.runs using (run_id)

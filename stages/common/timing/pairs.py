@@ -23,7 +23,9 @@ _TIME_SLICE_SECONDS = 0.03
 _REWARM_MS = 10
 # A round of `compare --precision` takes long to start, and only its compiled time has to be precise.
 _UNPAIRED_SECONDS = 2.5
-_UNPAIRED_SLICE_SECONDS = 0.06
+# Its slices end after a number of samples, so that the base's nth sample and the head's are taken close together.
+_UNPAIRED_SLICE_SAMPLES = 6
+_MAX_UNPAIRED_SLICE_SECONDS = 0.15
 Timer = Callable[[Function, int], float]  # see `Device.timer`
 
 
@@ -88,7 +90,7 @@ class _Sampler:
         def needs_more(spent: float) -> bool:
             return len(eager_ms) < min_pairs or (spent < seconds and len(eager_ms) < _MAX_PAIRS)
 
-        for _ in self._repeat(needs_more, _TIME_SLICE_SECONDS, eager, compiled):
+        for _ in self._repeat(needs_more, (eager, compiled), _TIME_SLICE_SECONDS):
             # In the order A B B A, so that neither drift nor the preceding call favours one of them.
             eager_ms.append(self._sample(eager))
             compiled_ms.append(self._sample(compiled))
@@ -98,8 +100,11 @@ class _Sampler:
         return eager_ms, compiled_ms
 
     def unpaired(self, compiled: Function) -> list[float]:
+        def needs_more(spent: float) -> bool:
+            return spent < _UNPAIRED_SECONDS
+
         samples = []
-        for _ in self._repeat(lambda spent: spent < _UNPAIRED_SECONDS, _UNPAIRED_SLICE_SECONDS, compiled):
+        for _ in self._repeat(needs_more, (compiled,), _MAX_UNPAIRED_SLICE_SECONDS, _UNPAIRED_SLICE_SAMPLES):
             samples.append(self._sample(compiled))
             gc.collect(0)
         return samples
@@ -108,19 +113,29 @@ class _Sampler:
         self._latest_ms = self._timer(function, self._calls)
         return self._latest_ms
 
-    def _repeat(self, needs_more: Callable[[float], bool], slice_seconds: float, *to_warm: Function) -> Iterator[None]:
-        """Yield as long as `needs_more(seconds so far)`. In a round, let the other side run after each time slice."""
+    def _repeat(
+        self,
+        needs_more: Callable[[float], bool],
+        to_warm: tuple[Function, ...],
+        slice_seconds: float,
+        slice_repeats: float = math.inf,
+    ) -> Iterator[None]:
+        """Yield as long as `needs_more(seconds so far)`.
+
+        In a round, let the other side run after `slice_seconds` or `slice_repeats`, whichever comes first.
+        """
         is_round, before = self._job.round_requests is not None, self._monitor.seconds
         while needs_more(earlier := self._monitor.seconds - before):
             if is_round:
                 device_lock.requeue_exclusive()
                 self._rewarm(to_warm)
             with self._monitor.monitoring():
-                start = time.perf_counter()
+                start, repeats = time.perf_counter(), 0
                 while needs_more(earlier + (spent := time.perf_counter() - start)):
-                    if is_round and spent >= slice_seconds:
+                    if is_round and (spent >= slice_seconds or repeats >= slice_repeats):
                         break
                     yield
+                    repeats += 1
 
     def _rewarm(self, functions: tuple[Function, ...]) -> None:
         """Run untimed for a moment. After the other side's slice, its threads still spin and its data is cached."""
