@@ -58,10 +58,10 @@ def test_only_a_case_in_which_nothing_differs_is_spared_the_further_rounds(home,
 
 
 def test_samples_are_compared_with_those_that_were_taken_at_the_same_time(home):
-    """The machine slows down all through a round. The head fits more samples into the first part, and ends sooner."""
-    drifting = [10 * 1.01**number for number in range(60)]
-    base = RoundSide(eager_ms=[20] * 4, compiled_ms=[10] * 4 + drifting)
-    head = RoundSide(eager_ms=[20] * 8, compiled_ms=[1.015 * each for each in [10] * 8 + drifting[:48]])
+    """The machine slows down all through a round. The head has fewer samples, and so misses the slowest period."""
+    drifting = [10 * 1.001**number for number in range(300)]
+    base = RoundSide(eager_ms=[20] * 4, compiled_ms=drifting)
+    head = RoundSide(eager_ms=[20] * 4, compiled_ms=[1.015 * each for each in drifting[:260]])
     _, head_run = compared(home, [])
     rounds = [Round(stage="performance", case_id=case("net").id, number=n, base=base, head=head) for n in range(1, 9)]
     journal.append(home.journal(head_run), *rounds)

@@ -29,7 +29,11 @@ with sampled as (
         metrics.metric,
         round_samples(rounds.base, metrics.metric, metrics.timing) as base_samples,
         round_samples(rounds.head, metrics.metric, metrics.timing) as head_samples,
-        case when metrics.timing = 'compiled_ms' then close_sample_pairs(rounds.base, rounds.head) end as close_pairs
+        -- How many places apart two samples may be. Only a precise round has more compiled samples than eager ones.
+        case
+            when metrics.timing = 'compiled_ms' and len(base_samples) > len(rounds.base['eager_ms']) then $close_samples
+            else len(base_samples) + len(head_samples)
+        end as reach
     from raw.round as rounds
     inner join registry.metrics using (stage)
     where metrics.kind != 'exact' and len(base_samples) > 0 and len(head_samples) > 0
@@ -37,12 +41,14 @@ with sampled as (
 
 measured_in_rounds as (
     select
-        * exclude (base_samples, head_samples, close_pairs),
+        * exclude (base_samples, head_samples, reach),
         list_median(base_samples) as base_value,
         case
             when len(head_samples) = 1 then head_samples[1]
-            when close_pairs is not null then base_value * list_median([pair[2] / pair[1] for pair in close_pairs])
-            else base_value * list_median(flatten([[h / b for b in base_samples] for h in head_samples]))
+            else base_value * list_median(flatten([
+                [head_samples[place] / b for b in list_slice(base_samples, greatest(place - reach, 1), place + reach)]
+                for place in generate_series(1, len(head_samples))
+            ]))
         end as head_value
     from sampled
 ),

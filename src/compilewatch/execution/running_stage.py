@@ -13,7 +13,7 @@ from compilewatch.execution.disks import MIN_FREE_BYTES, check_disks
 from compilewatch.runners.base import Runner
 from compilewatch.store import journal
 
-_ROUND_POLL_SECONDS = 0.03
+_ROUND_POLL_SECONDS = 0.1  # each look may interrupt a thread that is being timed
 _EXIT_SECONDS = 30
 # A compiler that runs out of space deletes what it wrote, so afterwards a full disk can show this much free.
 _MIN_FREE_BYTES_AFTER_ENOSPC = 2 << 30

@@ -20,11 +20,11 @@ _MAX_PAIRS = 200
 _WARM_UP_MS = 30
 _SLOW_CALL_MS = 200  # a call this slow gains nothing from a warm-up
 _TIME_SLICE_SECONDS = 0.03
-_REWARM_MS = 10
+_REWARM_MS = 20  # with 10, the first sample of a slice was still 9% slower than the others
 # A round of `compare --precision` takes long to start, and only its compiled time has to be precise.
 _UNPAIRED_SECONDS = 2.5
 # Its slices end after a number of samples, so that the base's nth sample and the head's are taken close together.
-_UNPAIRED_SLICE_SAMPLES = 6
+_UNPAIRED_SLICE_SAMPLES = 8
 _MAX_UNPAIRED_SLICE_SECONDS = 0.15
 Timer = Callable[[Function, int], float]  # see `Device.timer`
 
