@@ -50,13 +50,20 @@ def allocations(profiler: Any, device_type: str) -> list[Allocation]:
         for event in reversed(events):
             if event.tag.name != "Allocation":
                 following = following if event.name.startswith("inductor::") else event.name
-                inner_node = event.extra_fields.sequence_number if event.name.startswith(BACKWARD_LABEL) else node
+                inner_node = _tree_backward_node(event) if event.name.startswith(BACKWARD_LABEL) else node
                 yield from walk(event.children, (*ranges, event.name), inner_node)
             elif (fields := event.extra_fields).device.type == device_type:
                 yield event.start_time_ns, Allocation(fields.ptr, fields.alloc_size, ranges, following, node)
 
     found = walk(profiler.profiler.kineto_results.experimental_event_tree(), (), None)
     return [each for _, each in sorted(found, key=lambda pair: pair[0])]
+
+
+def _tree_backward_node(event: Any) -> int:
+    """Return `backward_node` for an event of the profiler's tree, whose fields have other names."""
+    function = event.name.rpartition(": ")[2]
+    named = [event, *(each for each in event.children if each.name == function)]
+    return max(int(each.extra_fields.sequence_number) for each in named)
 
 
 def labelled_broadcasts(label: str) -> contextlib.AbstractContextManager[Any]:

@@ -103,3 +103,24 @@ def build():
         f"select bool_or(share.is_scalar) as scalar from ({shares}) group by share.line order by share.line"
     )
     assert rows == [{"scalar": False}, {"scalar": True}]
+
+
+def test_a_gradient_that_is_allocated_under_a_hook_of_fsdp_has_its_line(measure):
+    source = """
+class Model(torch.nn.Embedding):
+    def forward(self, ids):
+        return self.look_up(ids + 1)
+
+    @torch.compiler.disable
+    def look_up(self, ids):
+        return self.weight.expand(4096, 8, 8)[ids, ids]
+
+def build():
+    return Model(8, 8), (torch.arange(4),)
+"""
+    custom = {"sharded": {"parallel": "fsdp"}}
+    stored = measure(
+        {"model": source}, stages=["profile"], modes=["training"], variants=[*custom], custom_variants=custom
+    )
+    [row] = stored.rows("select peak_mb from line_times where line = 8")
+    assert row["peak_mb"] >= 4096 * 64 * 4 / 1e6
