@@ -20,12 +20,12 @@ import psutil
 import torch
 
 from compilewatch.contract.case import Case, Source
-from compilewatch.stages.common.checking import observer
-from compilewatch.stages.common.checking.model_check import check_model
-from compilewatch.stages.common.compile.compiler import Compiler
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation import allocator
-from compilewatch.stages.common.tensors import storage_bytes
+from compilewatch.engine.checking import observer
+from compilewatch.engine.checking.model_check import check_model
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.tensors import storage_bytes
+from compilewatch.stages.isolation import allocator
 
 MODEL = """
 import torch

@@ -19,12 +19,12 @@ from torch import nn
 from torchvision.models import densenet, mobilenetv2, mobilenetv3, resnet, shufflenetv2, squeezenet
 
 from compilewatch.contract.variants import Variant
-from compilewatch.stages.common.checking.checker import AccuracyChecker
-from compilewatch.stages.common.checking.observer import Call
-from compilewatch.stages.common.compile.compiler import Compiler
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.models.instance import ModelSettings, build_instance
-from compilewatch.stages.common.workloads.training import Training
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.subjects.instance import ModelSettings, build_instance
+from compilewatch.engine.subjects.workloads.training import Training
 
 CPU = get_device("cpu")
 

@@ -2,11 +2,11 @@
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Environment, Outcome
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals import inductor, toolchain
-from compilewatch.stages.common.isolation import allocator, resources
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec, phase
-from compilewatch.stages.common.machine import describe_environment
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals import inductor, toolchain
+from compilewatch.engine.machine import describe_environment
+from compilewatch.stages.isolation import allocator, resources
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
 
 COMPILES = False
 _TIMEOUT_SECONDS = 900

@@ -8,14 +8,14 @@ from pathlib import Path
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Load, Outcome
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals.tensor_kinds import dtype_name
-from compilewatch.stages.common.isolation import threads
-from compilewatch.stages.common.isolation.protocol import phase
-from compilewatch.stages.common.models.provenance import defining_modules, project_modules
-from compilewatch.stages.common.origins import module_files
-from compilewatch.stages.common.tensors import batch_size_of, tensors_in
-from compilewatch.stages.common.workloads import build_workload
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals.tensor_kinds import dtype_name
+from compilewatch.engine.origins import module_files
+from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.tensors import batch_size_of, tensors_in
+from compilewatch.stages.isolation import threads
+from compilewatch.stages.isolation.protocol import phase
+from compilewatch.stages.sources.provenance import defining_modules, project_modules
 
 COMPILES = False
 

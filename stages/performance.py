@@ -12,30 +12,24 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
-from compilewatch.stages.common.checking.baseline import AccuracyBaseline, OutputSummary, summarize_outputs
-from compilewatch.stages.common.checking.recheck import FirstStep, summarize_step
-from compilewatch.stages.common.compile.compiler import Compiler, compiler_for, prepare_timed_compile
-from compilewatch.stages.common.compile.recorder import CompileRecorder, fingerprint
-from compilewatch.stages.common.devices import Device, get_device
-from compilewatch.stages.common.internals import inductor
-from compilewatch.stages.common.isolation import device_lock
-from compilewatch.stages.common.isolation.protocol import (
-    CaseCoroutine,
-    CaseFailure,
-    ProcessSpec,
-    case_folder,
-    own_work,
-    phase,
-)
-from compilewatch.stages.common.models import build_model
-from compilewatch.stages.common.ranks import on_any_rank, own_rank
-from compilewatch.stages.common.seeds import seed_all
-from compilewatch.stages.common.tensors import storage_bytes
-from compilewatch.stages.common.timing.pairs import time_pairs
-from compilewatch.stages.common.timing.ranks import time_pairs_on_ranks
-from compilewatch.stages.common.timing.stopping import time_in_fresh_processes
-from compilewatch.stages.common.workload_checks import check_workload
-from compilewatch.stages.common.workloads import Workload, build_workload, record_cold_compile, workload_class
+from compilewatch.engine.checking.baseline import AccuracyBaseline, OutputSummary, summarize_outputs
+from compilewatch.engine.checking.recheck import FirstStep, summarize_step
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.compile.compiler import Compiler, compiler_for, prepare_timed_compile
+from compilewatch.engine.compile.recorder import CompileRecorder, fingerprint
+from compilewatch.engine.devices import Device, get_device
+from compilewatch.engine.internals import inductor
+from compilewatch.engine.measuring.timing.pairs import time_pairs
+from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
+from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
+from compilewatch.engine.ranks import on_any_rank, own_rank
+from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.subjects.workloads import build_workload, record_cold_compile, workload_class
+from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.tensors import storage_bytes
+from compilewatch.stages.isolation import device_lock
+from compilewatch.stages.isolation.protocol import CaseCoroutine, CaseFailure, ProcessSpec, case_folder, own_work, phase
+from compilewatch.stages.sources import build_model
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:

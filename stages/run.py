@@ -29,8 +29,8 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
 from compilewatch.contract.stages import STAGES
-from compilewatch.stages.common.isolation import device_lock
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.stages.isolation import device_lock
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 
 def run_job(job: Job) -> None:
@@ -47,7 +47,7 @@ def run_job(job: Job) -> None:
     gc.disable()  # imports make millions of objects, and almost no garbage
     with device_lock.shared(job):
         stage = importlib.import_module(f"compilewatch.stages.{job.stage.replace('-', '_')}")
-        from compilewatch.stages.common.isolation.supervisor import Supervisor  # imports torch, so it comes last
+        from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so it comes last
 
     if STAGES[job.stage].cases is None:
         # Its one child mostly waits for the C++ compiler. Use that time to import what the next stages need.
@@ -77,8 +77,9 @@ def _read_round_requests(pipe: Path) -> Iterator[RoundRequest]:
 
 def _preload(stage: ModuleType, job: Job) -> None:
     """Import the models' libraries and warm up the compiler, so that every forked child inherits them."""
-    from compilewatch.stages.common import devices, models
-    from compilewatch.stages.common.internals import toolchain
+    from compilewatch.engine import devices
+    from compilewatch.engine.internals import toolchain
+    from compilewatch.stages import sources as models
 
     with device_lock.shared(job):
         for name in models.libraries_to_preload(job.cases):

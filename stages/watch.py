@@ -1,4 +1,4 @@
-"""The watch stage: run one of the user's programs, and report on its compiled calls. common/watcher/ observes them."""
+"""The watch stage: run one of the user's programs, and report on its compiled calls. engine/watch/ observes them."""
 
 import os
 import shutil
@@ -11,8 +11,8 @@ from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.programs import ProgramSettings
-from compilewatch.stages.common.isolation import device_lock
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
+from compilewatch.stages.isolation import device_lock
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
 from compilewatch.watching.launch import run_program
 from compilewatch.watching.outcome import log_folder, read_outcome
 
@@ -47,6 +47,6 @@ def _run(case: Case, job: Job, folder: Path) -> Outcome:
         for number, name in enumerate(("stdin", "stdout", "stderr")):
             os.dup2(os.open(job.streams / name, os.O_WRONLY if number else os.O_RDONLY), number)
     with device_lock.exclusive():  # its times go into the history
-        program, stages = ProgramSettings.of(case), Path(__file__).parent
-        run_program(program, job.config.watch, folder, stages, environment, Path(sys.executable))
+        program, package = ProgramSettings.of(case), Path(__file__).parents[1]
+        run_program(program, job.config.watch, folder, package, environment, Path(sys.executable))
     return Outcome(status="pass")

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 import torch
 
+from compilewatch.engine.internals.export import cached_operator_tables
 from compilewatch.exporters import ExporterError, discover, evaluation, run_exporter
-from compilewatch.stages.common.internals.export import cached_operator_tables
 from compilewatch.stages.exporters import onnx_format, tracing
 
 CASES = discover()

@@ -14,7 +14,7 @@ import torch
 
 from compilewatch.contract.errors import suggest
 from compilewatch.contract.exporters import DEFAULT_EXPORTERS, EXPORTERS, Exporter, ExportResult
-from compilewatch.stages.common.devices import get_device
+from compilewatch.engine.devices import get_device
 from compilewatch.stages.exporters.cases import discover
 from compilewatch.stages.exporters.evaluation import evaluate
 from compilewatch.stages.exporters.formats import Export

@@ -6,18 +6,18 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.contract.stages import STAGES
-from compilewatch.stages.accuracy.blame import find_faulty_layer
-from compilewatch.stages.accuracy.repro import write_repro
-from compilewatch.stages.common.checking.baseline import AccuracyBaseline, summarize_outputs
-from compilewatch.stages.common.checking.observer import COMPILED_PHASE
-from compilewatch.stages.common.checking.outcomes import with_warnings
-from compilewatch.stages.common.compile.compiler import compiler_for, prepare_timed_compile
-from compilewatch.stages.common.compile.recorder import CompileRecorder, fingerprint
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec
-from compilewatch.stages.common.ranks import describe_different_graphs, own_rank
-from compilewatch.stages.common.tensors import Function
-from compilewatch.stages.common.workload_checks import check_workload
+from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
+from compilewatch.engine.checking.observer import COMPILED_PHASE
+from compilewatch.engine.checking.outcomes import with_warnings
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.compile.compiler import compiler_for, prepare_timed_compile
+from compilewatch.engine.compile.recorder import CompileRecorder, fingerprint
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.ranks import describe_different_graphs, own_rank
+from compilewatch.engine.scripts.repro import write_repro
+from compilewatch.engine.search.blame import find_faulty_layer
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:

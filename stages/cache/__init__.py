@@ -14,7 +14,7 @@ from compilewatch.contract.workloads import TRAIN_LOOP, TRAINING
 from compilewatch.stages.cache.deployment import Deployment, Start, start_in_new_interpreter
 from compilewatch.stages.cache.misses import judge_scenario
 from compilewatch.stages.cache.source_copies import with_copied_source
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
 
 COMPILES = False  # not in this process's children, which only start other interpreters
 

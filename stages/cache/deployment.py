@@ -20,18 +20,18 @@ import torch
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
-from compilewatch.stages.common.compile.compiler import compiler_for
-from compilewatch.stages.common.compile.recorder import CompileRecorder
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals import inductor
-from compilewatch.stages.common.internals.cache_lookups import Lookup, record_lookups
-from compilewatch.stages.common.isolation import device_lock, threads
-from compilewatch.stages.common.isolation.child import outcome_of
-from compilewatch.stages.common.isolation.protocol import CaseFailure, phase
-from compilewatch.stages.common.models import source_module
-from compilewatch.stages.common.origins import module_files
-from compilewatch.stages.common.tensors import Function
-from compilewatch.stages.common.workload_checks import check_workload
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.compile.compiler import compiler_for
+from compilewatch.engine.compile.recorder import CompileRecorder
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals import inductor
+from compilewatch.engine.internals.cache_lookups import Lookup, record_lookups
+from compilewatch.engine.origins import module_files
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation import device_lock, threads
+from compilewatch.stages.isolation.child import outcome_of
+from compilewatch.stages.isolation.protocol import CaseFailure, phase
+from compilewatch.stages.sources import source_module
 
 CHANGE_FACTOR = 0.75  # it keeps a number's sign, and a probability's range
 

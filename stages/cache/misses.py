@@ -3,8 +3,8 @@
 import difflib
 
 from compilewatch.contract.caches import CacheScenario, Scenario
+from compilewatch.engine.internals.cache_lookups import Lookup
 from compilewatch.stages.cache.deployment import Start
-from compilewatch.stages.common.internals.cache_lookups import Lookup
 
 _MAX_NAMED_PARTS = 3
 _MAX_SHOWN_CHARACTERS = 100

@@ -8,8 +8,8 @@ from pathlib import Path
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.stages.cache.deployment import CHANGE_FACTOR
-from compilewatch.stages.common.models.provenance import project_modules
-from compilewatch.stages.common.models.user_code import import_context
+from compilewatch.stages.sources.provenance import project_modules
+from compilewatch.stages.sources.user_code import import_context
 
 
 def with_copied_source(

@@ -3,17 +3,17 @@
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Coverage, DynamoEvent, Outcome
-from compilewatch.stages.common.compile.compiler import compiler_for
-from compilewatch.stages.common.compile.sites import Site, SiteFinder
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals import dynamo
-from compilewatch.stages.common.isolation import threads
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec, phase
-from compilewatch.stages.common.models.provenance import defining_modules
-from compilewatch.stages.common.ranks import describe_different_graphs
-from compilewatch.stages.common.workloads import build_workload, record_cold_compile
-from compilewatch.stages.common.workloads.generate import Generate
-from compilewatch.stages.coverage.operators import MarkingBackend, count_operators
+from compilewatch.engine.compile.compiler import compiler_for
+from compilewatch.engine.compile.sites import Site, SiteFinder
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals import dynamo
+from compilewatch.engine.measuring.operators import MarkingBackend, count_operators
+from compilewatch.engine.ranks import describe_different_graphs
+from compilewatch.engine.subjects.workloads import build_workload, record_cold_compile
+from compilewatch.engine.subjects.workloads.generate import Generate
+from compilewatch.stages.isolation import threads
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
+from compilewatch.stages.sources.provenance import defining_modules
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:

@@ -10,19 +10,19 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.diagnosis import Diagnosis, DiagnosisStep, Failure
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
-from compilewatch.stages.common.internals.switches import Switch, specializing_options, switching_off
-from compilewatch.stages.diagnose.changes.change import Change
-from compilewatch.stages.diagnose.culprit import CulpritSearch
-from compilewatch.stages.diagnose.graphs.graph import Capture, Graph
-from compilewatch.stages.diagnose.graphs.recording import capture_graphs
-from compilewatch.stages.diagnose.locating import Location, Locator, by_likelihood
-from compilewatch.stages.diagnose.minimal.program import Program
-from compilewatch.stages.diagnose.minimal.running import ScriptRun, check_program, write_script
-from compilewatch.stages.diagnose.minimal.script import CompileSettings
-from compilewatch.stages.diagnose.minimal.search import Minimizer
-from compilewatch.stages.diagnose.model_trials import ModelTrials
-from compilewatch.stages.diagnose.source_tracing import trace_source
-from compilewatch.stages.diagnose.trials import BudgetSpent, Search, Symptom, Trials
+from compilewatch.engine.graphs.graph import Capture, Graph
+from compilewatch.engine.graphs.recording import capture_graphs
+from compilewatch.engine.internals.switches import Switch, specializing_options, switching_off
+from compilewatch.engine.search.changes.change import Change
+from compilewatch.engine.search.culprit import CulpritSearch
+from compilewatch.engine.search.locating import Location, Locator, by_likelihood
+from compilewatch.engine.search.minimal.program import Program
+from compilewatch.engine.search.minimal.running import ScriptRun, check_program, write_script
+from compilewatch.engine.search.minimal.script import CompileSettings
+from compilewatch.engine.search.minimal.search import Minimizer
+from compilewatch.engine.search.model_trials import ModelTrials
+from compilewatch.engine.search.source_tracing import trace_source
+from compilewatch.engine.search.trials import BudgetSpent, Search, Symptom, Trials
 
 _MIN_TRIAL_TIMEOUT = 60
 _TRIAL_TIMEOUT_FACTOR = 5  # a trial that takes this many times as long as the whole model's check has hung

@@ -12,13 +12,13 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.exporters import ExporterCase, ExportResult
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals.export import cached_operator_tables
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals.export import cached_operator_tables
 from compilewatch.stages.exporters import formats, onnx_format
 from compilewatch.stages.exporters.cases import discover
 from compilewatch.stages.exporters.evaluation import evaluate
 from compilewatch.stages.exporters.program import program_from_class, program_from_model
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 
 def prepare(job: Job) -> None:

@@ -9,11 +9,11 @@ import torch
 
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.measurements import Outcome
-from compilewatch.stages.common.checking.checker import AccuracyChecker
-from compilewatch.stages.common.checking.observer import Call
-from compilewatch.stages.common.checking.snapshot import to_dense_cpu
-from compilewatch.stages.common.devices import Device
-from compilewatch.stages.common.tensors import Function, Inputs, State, named_inputs, named_leaves
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.checking.snapshot import to_dense_cpu
+from compilewatch.engine.devices import Device
+from compilewatch.engine.tensors import Function, Inputs, State, named_inputs, named_leaves
 from compilewatch.stages.exporters.onnx_format import as_onnx_tensors
 from compilewatch.stages.exporters.program import ExportProgram
 

@@ -8,12 +8,12 @@ import torch
 
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.measurements import Outcome
-from compilewatch.stages.common.devices import Device
-from compilewatch.stages.common.isolation.protocol import CaseFailure, phase
-from compilewatch.stages.common.seeds import seed_all
+from compilewatch.engine.devices import Device
+from compilewatch.engine.seeds import seed_all
 from compilewatch.stages.exporters import onnx_format
 from compilewatch.stages.exporters.comparison import EagerReference, ProgramBuilder
 from compilewatch.stages.exporters.formats import Export, is_onnx
+from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 
 def evaluate(build: ProgramBuilder, device: Device, export: Export) -> tuple[Outcome, BaseException | None]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from compilewatch.stages.common.internals.export import flatten
+from compilewatch.engine.internals.export import flatten
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 

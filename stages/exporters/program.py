@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from compilewatch.contract.case import Case
-from compilewatch.stages.common.conversion import move_to
-from compilewatch.stages.common.devices import Device
-from compilewatch.stages.common.internals.export import infer_dynamic_shapes
-from compilewatch.stages.common.models import build_model
-from compilewatch.stages.common.models.user_code import as_args
-from compilewatch.stages.common.seeds import seed_all
-from compilewatch.stages.common.tensors import Inputs, batch_size_of, named_leaves, with_batch_size
+from compilewatch.engine.conversion import move_to
+from compilewatch.engine.devices import Device
+from compilewatch.engine.internals.export import infer_dynamic_shapes
+from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.tensors import Inputs, batch_size_of, named_leaves, with_batch_size
+from compilewatch.stages.sources import build_model
+from compilewatch.stages.sources.user_code import as_args
 
 
 @dataclass(frozen=True)

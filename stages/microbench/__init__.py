@@ -7,13 +7,13 @@ from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
 from compilewatch.contract.microbench import Microbench
-from compilewatch.stages.common.checking.outcomes import NOTHING_CAPTURED
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.internals import dynamo, inductor
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessSpec, phase
-from compilewatch.stages.common.isolation.resources import timing_cpus
-from compilewatch.stages.common.timing.pairs import time_pairs
-from compilewatch.stages.common.timing.stopping import time_in_fresh_processes
+from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals import dynamo, inductor
+from compilewatch.engine.measuring.timing.pairs import time_pairs
+from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
+from compilewatch.stages.isolation.resources import timing_cpus
 from compilewatch.stages.microbench.bandwidth import copy_gb_per_s
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel

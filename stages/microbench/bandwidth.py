@@ -6,9 +6,9 @@ from functools import partial
 import torch
 
 from compilewatch.contract.job import Job
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation import device_lock, resources
-from compilewatch.stages.common.timing.conditions import pin_threads
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.measuring.timing.conditions import pin_threads
+from compilewatch.stages.isolation import device_lock, resources
 
 _MIN_BYTES = 128 << 20
 _MAX_BYTES = 1 << 30

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 
 from compilewatch.contract.measurements import Accuracy, Outcome
-from compilewatch.stages.common.checking.checker import AccuracyChecker
-from compilewatch.stages.common.checking.error_norms import error_norms
-from compilewatch.stages.common.checking.observer import Call
-from compilewatch.stages.common.checking.outcomes import to_outcome, with_warnings
-from compilewatch.stages.common.checking.snapshot import to_dense_cpu
-from compilewatch.stages.common.checking.tensor_comparison import MAX_FLOAT64_DISTANCE
-from compilewatch.stages.common.isolation import threads
-from compilewatch.stages.common.isolation.protocol import CaseFailure, phase
-from compilewatch.stages.common.tensors import Function, State, map_tensors, named_leaves, tensors_in
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.error_norms import error_norms
+from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.checking.outcomes import to_outcome, with_warnings
+from compilewatch.engine.checking.snapshot import to_dense_cpu
+from compilewatch.engine.checking.tensor_comparison import MAX_FLOAT64_DISTANCE
+from compilewatch.engine.tensors import Function, State, map_tensors, named_leaves, tensors_in
+from compilewatch.stages.isolation import threads
+from compilewatch.stages.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.microbench import row_sampling
 from compilewatch.stages.microbench.kernel import LoadedKernel
 from compilewatch.stages.microbench.step import KernelStep

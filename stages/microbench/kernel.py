@@ -11,12 +11,12 @@ from pydantic import TypeAdapter
 from compilewatch.contract.case import Case
 from compilewatch.contract.microbench import KernelBackend, KernelCase
 from compilewatch.contract.workloads import WORKLOADS
-from compilewatch.stages.common.compile.compiler import Compiler
-from compilewatch.stages.common.devices import Device
-from compilewatch.stages.common.isolation.protocol import CaseFailure
-from compilewatch.stages.common.models.user_code import as_args, run_file
-from compilewatch.stages.common.seeds import seed_all
-from compilewatch.stages.common.tensors import Function
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import Device
+from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation.protocol import CaseFailure
+from compilewatch.stages.sources.user_code import as_args, run_file
 
 
 class LoadedKernel:

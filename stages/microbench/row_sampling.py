@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from compilewatch.stages.common.tensors import map_tensors
+from compilewatch.engine.tensors import map_tensors
 from compilewatch.stages.microbench.kernel import LoadedKernel
 from compilewatch.stages.microbench.step import KernelStep, random_cotangent
 

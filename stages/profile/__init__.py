@@ -11,23 +11,24 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.profiles import Profile, StepPart
-from compilewatch.stages.common.checking.baseline import AccuracyBaseline
-from compilewatch.stages.common.compile.compiler import compiler_for
-from compilewatch.stages.common.compile.recorder import fingerprint
-from compilewatch.stages.common.compile.sites import SiteFinder
-from compilewatch.stages.common.devices import Device, get_device
-from compilewatch.stages.common.internals import inductor
-from compilewatch.stages.common.internals.kernel_origins import LAUNCH_LABEL, Origins, recording_origins
-from compilewatch.stages.common.isolation import device_lock, resources
-from compilewatch.stages.common.isolation.protocol import phase
-from compilewatch.stages.common.models.provenance import defining_modules
-from compilewatch.stages.common.ranks import from_every_rank, own_rank
-from compilewatch.stages.common.tensors import storage_bytes
-from compilewatch.stages.common.timing.conditions import pin_threads
-from compilewatch.stages.common.workloads import Workload, build_workload
-from compilewatch.stages.profile.attribution import Attribution, MeasuredSide
-from compilewatch.stages.profile.step_map import map_step
-from compilewatch.stages.profile.step_times import profile_steps, read_steps
+from compilewatch.engine.checking.baseline import AccuracyBaseline
+from compilewatch.engine.compile.compiler import compiler_for
+from compilewatch.engine.compile.recorder import fingerprint
+from compilewatch.engine.compile.sites import SiteFinder
+from compilewatch.engine.devices import Device, get_device
+from compilewatch.engine.internals import inductor
+from compilewatch.engine.internals.kernel_origins import LAUNCH_LABEL, Origins, recording_origins
+from compilewatch.engine.measuring.profile.attribution import Attribution, MeasuredSide
+from compilewatch.engine.measuring.profile.step_map import map_step
+from compilewatch.engine.measuring.profile.step_times import profile_steps, read_steps
+from compilewatch.engine.measuring.timing.conditions import pin_threads
+from compilewatch.engine.ranks import from_every_rank, own_rank
+from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.tensors import storage_bytes
+from compilewatch.stages.isolation import device_lock, resources
+from compilewatch.stages.isolation.protocol import phase
+from compilewatch.stages.sources.provenance import defining_modules
 
 _WARM_UP_STEPS = 3  # a later step may compile too, as when a cache has grown
 _ROUNDS = 4  # each times both sides, with the profiler and without, so that a slow spell meets all four

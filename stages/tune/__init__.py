@@ -12,11 +12,11 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Compilation, Outcome
 from compilewatch.contract.tuning import Candidate, Tuning
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.measuring.timing.stopping import t_975
+from compilewatch.engine.search.moves import Move, as_python, as_toml, moves_for
 from compilewatch.stages import profile
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
-from compilewatch.stages.common.timing.stopping import t_975
-from compilewatch.stages.tune.moves import Move, as_python, as_toml, moves_for
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
 from compilewatch.stages.tune.trials import check_candidate, time_candidate
 
 _SEARCH_PROCESSES = 3

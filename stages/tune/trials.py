@@ -6,15 +6,15 @@ from pathlib import Path
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
-from compilewatch.stages.common.compile.compiler import compiler_for, prepare_timed_compile
-from compilewatch.stages.common.compile.recorder import CompileRecorder
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation.protocol import phase
-from compilewatch.stages.common.tensors import Function
-from compilewatch.stages.common.timing.pairs import time_pairs
-from compilewatch.stages.common.timing.ranks import time_pairs_on_ranks
-from compilewatch.stages.common.workload_checks import check_workload
-from compilewatch.stages.common.workloads import build_workload
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.compile.compiler import compiler_for, prepare_timed_compile
+from compilewatch.engine.compile.recorder import CompileRecorder
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.measuring.timing.pairs import time_pairs
+from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
+from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation.protocol import phase
 
 
 def check_candidate(candidate: Case, job: Job, folder: Path) -> Outcome:

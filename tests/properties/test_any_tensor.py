@@ -8,8 +8,8 @@ from generating import seeded
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compilewatch.stages.common.checking.error_norms import error_norms
-from compilewatch.stages.common.checking.tensor_comparison import TensorComparison
+from compilewatch.engine.checking.error_norms import error_norms
+from compilewatch.engine.checking.tensor_comparison import TensorComparison
 
 # The powers of two by which each type can scale normal values without losing any digit that matters.
 RANGES = {torch.float64: 900, torch.float32: 90, torch.bfloat16: 90, torch.float16: 6}

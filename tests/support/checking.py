@@ -7,9 +7,9 @@ from compilewatch.contract.case import Case, Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.variants import Variant
 from compilewatch.contract.workloads import WORKLOADS
-from compilewatch.stages.common.compile.compiler import Compiler
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.workload_checks import check_workload
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import get_device
 
 CPU = get_device("cpu")
 

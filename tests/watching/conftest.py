@@ -23,8 +23,8 @@ def watch(tmp_path_factory):
         folder = tmp_path_factory.mktemp("watched")
         words = ["sh", "-c", command] if isinstance(command, str) else command
         program = ProgramSettings(command=words, folder=folder, max_calls=max_calls, max_seconds=max_seconds)
-        stages, settings = stage_code_folder() / "compilewatch" / "stages", WatchSettings(**settings)
-        run_program(program, settings, folder / "logs", stages, os.environ, Path(sys.executable))
+        package, settings = stage_code_folder() / "compilewatch", WatchSettings(**settings)
+        run_program(program, settings, folder / "logs", package, os.environ, Path(sys.executable))
         return read_outcome(folder / "logs", str(folder / "logs")), folder
 
     return run

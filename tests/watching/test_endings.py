@@ -61,7 +61,7 @@ def test_what_was_seen_before_a_kill_is_kept(watch):
 
 @pytest.mark.slow
 def test_a_fault_of_ours_leaves_the_program_running_and_is_not_a_pass(watch):
-    sabotage = "import compilewatch.stages.common.watcher.watcher as ours; ours.CallCheck = None\n"
+    sabotage = "import compilewatch.engine.watch.watcher as ours; ours.CallCheck = None\n"
     command = loop("sys.exit(0)")
     command[-1] = command[-1].replace("for step", sabotage + "for step")
     outcome, _ = watch(command)

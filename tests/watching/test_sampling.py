@@ -1,4 +1,4 @@
-from compilewatch.stages.common.watcher.sampling import Budget
+from compilewatch.engine.watch.sampling import Budget
 
 
 def checked_calls(budget, calls, seconds, function="f"):

@@ -1,4 +1,4 @@
-"""The devices that cases run on. Each is implemented by the module of the same name in stages/common/devices/."""
+"""The devices that cases run on. Each is implemented by the module of the same name in engine/devices/."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal

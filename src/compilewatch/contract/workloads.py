@@ -1,6 +1,6 @@
 """The workloads: what one step of a model does. Users choose them with --mode.
 
-Each is implemented by the module of the same name in stages/common/workloads/.
+Each is implemented by the module of the same name in engine/subjects/workloads/.
 """
 
 from dataclasses import dataclass

@@ -37,10 +37,10 @@ def watch_here(home: Home, plan: Plan, environment: Mapping[str, str], progress:
             runner = stack.enter_context(contextlib.closing(LocalRunner(plan, progress.say)))
             runner.prepare()
             python = runner.python
-        stages = stage_code_folder() / "compilewatch" / "stages"
+        package = stage_code_folder() / "compilewatch"
         stack.enter_context(journal.in_progress())
         folder = log_folder(home.artifacts(journal.run_id), case.id)
-        end = run_program(program, plan.config.watch, folder, stages, environment, python)
+        end = run_program(program, plan.config.watch, folder, package, environment, python)
         journal.add_results([attached_result(home, journal.run_id, case.id)])
     return journal.run_id, end
 

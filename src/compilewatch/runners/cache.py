@@ -38,7 +38,8 @@ def stage_code_folder() -> Path:
     The installed package cannot be used directly. An editable install's links would dangle in a container, and the
     folder that holds the package may hold another torch.
     """
-    sources = [path for part in ("contract", "stages", "watching") for path in sorted((PACKAGE / part).rglob("*"))]
+    parts = ("contract", "engine", "stages", "watching")
+    sources = [path for part in parts for path in sorted((PACKAGE / part).rglob("*"))]
     files = {path.relative_to(PACKAGE): path.read_bytes() for path in sources if path.suffix in (".py", ".toml")}
     folder = cache_folder("code") / short_hash(files)
     if not folder.exists():

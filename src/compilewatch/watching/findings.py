@@ -7,7 +7,7 @@ from typing import Any
 from compilewatch.contract.measurements import CompiledFunction, DynamoEvent, ProgramFinding
 from compilewatch.watching.cures import explain_graph_break, explain_recompile
 
-Event = dict[str, Any]  # see process_log.py
+Event = dict[str, Any]  # see engine/watch/process_log.py
 _MAX_FINDINGS = 200  # of one kind, for one function
 
 

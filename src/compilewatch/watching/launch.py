@@ -14,7 +14,7 @@ from typing import Literal
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
-from compilewatch.watching.process_log import STOP, Instructions
+from compilewatch.engine.watch.process_log import STOP, Instructions
 
 START_FILE, END_FILE = "start.json", "end.json"
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -55,17 +55,17 @@ def run_program(
     program: ProgramSettings,
     settings: WatchSettings,
     logs: Path,
-    stages: Path,
+    package: Path,
     environment: Mapping[str, str],
     python: Path | None,
 ) -> ProgramEnd:
     """Run the program on this process's standard streams.
 
-    `stages` is the folder of the stages' code. `python`, if given, is what the command `python` is to mean.
+    `package` is the folder of our own code. `python`, if given, is what the command `python` is to mean.
     """
     logs.mkdir(parents=True, exist_ok=True)
     instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls)
-    python_path = filter(None, [str(stages / "common" / "watcher" / "startup"), environment.get("PYTHONPATH")])
+    python_path = filter(None, [str(package / "engine" / "watch" / "startup"), environment.get("PYTHONPATH")])
     environment = {**environment, **instructions.as_environment(), "PYTHONPATH": os.pathsep.join(python_path)}
     start = ProgramStart(command=shlex.join(program.command), time=time.time())
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")

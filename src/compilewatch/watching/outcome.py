@@ -19,10 +19,10 @@ from compilewatch.contract.names import Status
 from compilewatch.contract.records import Result
 from compilewatch.contract.secrets import redact
 from compilewatch.contract.stages import WATCH
-from compilewatch.watching import process_log
+from compilewatch.engine.watch import process_log
+from compilewatch.engine.watch.process_log import Activity
 from compilewatch.watching.findings import Event, FunctionLog
 from compilewatch.watching.launch import END_FILE, START_FILE, ProgramEnd, ProgramStart
-from compilewatch.watching.process_log import Activity
 
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _SHELL_SIGNAL_OFFSET = 128  # a shell exits with this plus the number of the signal that ended its command

@@ -4,7 +4,7 @@ import pytest
 import torch
 from checking import check_source
 
-from compilewatch.stages.common.models.instance import ModelInstance
+from compilewatch.engine.subjects.instance import ModelInstance
 
 
 def program(expression, compiled=None):

@@ -6,11 +6,11 @@ import symtable
 from collections import Counter
 
 from compilewatch.contract.workloads import WORKLOADS
-from compilewatch.stages.accuracy import repro_main
-from compilewatch.stages.accuracy.copy_source import copy_source
-from compilewatch.stages.accuracy.repro_imports import CarriedModules
-from compilewatch.stages.common import workloads
-from compilewatch.stages.common.lookup import find_class
+from compilewatch.engine.lookup import find_class
+from compilewatch.engine.scripts import repro_main
+from compilewatch.engine.scripts.copy_source import copy_source
+from compilewatch.engine.scripts.repro_imports import CarriedModules
+from compilewatch.engine.subjects import workloads
 
 
 def globals_used(table):

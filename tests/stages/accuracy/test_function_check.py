@@ -8,8 +8,8 @@ import pytest
 import torch
 from checking import CPU
 
-from compilewatch.stages.common.checking.function_check import check_function
-from compilewatch.stages.common.devices.cpu import Cpu
+from compilewatch.engine.checking.function_check import check_function
+from compilewatch.engine.devices.cpu import Cpu
 
 
 def layer(x, *, weights):
@@ -60,8 +60,8 @@ def test_it_needs_neither_pydantic_nor_the_compiler():
     program = """if True:
         import sys
         sys.modules["pydantic"] = None
-        from compilewatch.stages.common.checking.function_check import check_function
-        from compilewatch.stages.common.devices import get_device
+        from compilewatch.engine.checking.function_check import check_function
+        from compilewatch.engine.devices import get_device
         get_device("cuda")
         assert "torch._inductor.config" not in sys.modules
         import torch

@@ -7,11 +7,11 @@ import pytest
 import torch
 from checking import CPU, check_source
 
-from compilewatch.stages.common.checking import observer, snapshot
-from compilewatch.stages.common.checking.checker import AccuracyChecker
-from compilewatch.stages.common.checking.error_norms import error_norms
-from compilewatch.stages.common.checking.observer import Call
-from compilewatch.stages.common.checking.sketch import sketch_tensor
+from compilewatch.engine.checking import observer, snapshot
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.error_norms import error_norms
+from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.checking.sketch import sketch_tensor
 
 WIDTH, LAYERS = 1100, 4
 WRONG_MLP = f"""

@@ -6,8 +6,8 @@ import torch
 from checking import CPU, check_source
 from torch.nn import functional
 
-from compilewatch.stages.common.checking.function_check import check_function
-from compilewatch.stages.common.checking.sequential_sums import add_sequentially
+from compilewatch.engine.checking.function_check import check_function
+from compilewatch.engine.checking.sequential_sums import add_sequentially
 
 
 def running_sum(rows):

@@ -4,11 +4,11 @@ import pytest
 from checking import CPU, case_of, check_source
 from measuring import WITHOUT_INDUCTOR
 
-from compilewatch.stages.common.checking import observer
-from compilewatch.stages.common.checking.baseline import AccuracyBaseline, summarize_outputs
-from compilewatch.stages.common.isolation.protocol import CaseFailure
-from compilewatch.stages.common.tensors import storage_bytes
-from compilewatch.stages.common.workloads import build_workload
+from compilewatch.engine.checking import observer
+from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
+from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.tensors import storage_bytes
+from compilewatch.stages.isolation.protocol import CaseFailure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -9,8 +9,8 @@ from checking import CPU
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from compilewatch.stages.common.checking.function_check import check_function
-from compilewatch.stages.common.devices.cpu import Cpu
+from compilewatch.engine.checking.function_check import check_function
+from compilewatch.engine.devices.cpu import Cpu
 
 
 class WithTf32(Cpu):

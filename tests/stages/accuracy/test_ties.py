@@ -11,9 +11,9 @@ import torch
 from checking import CPU
 from torch.nn import functional
 
-from compilewatch.stages.common.checking import checker as checker_module
-from compilewatch.stages.common.checking.checker import AccuracyChecker
-from compilewatch.stages.common.checking.observer import Call
+from compilewatch.engine.checking import checker as checker_module
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.observer import Call
 
 GAP = 2**-22  # about one rounding error of the values below
 # The operator, and a value on which it decides. The first element is put just below that value, and the second at 9.

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compilewatch.stages.common.conversion import move_to
+from compilewatch.engine.conversion import move_to
 
 VIEWS = {
     "whole": lambda x: x,

@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.fx import symbolic_trace
 
-from compilewatch.stages.diagnose.changes.change import Change
-from compilewatch.stages.diagnose.changes.parts import parts_around
-from compilewatch.stages.diagnose.graphs.graph import Frame, Step
-from compilewatch.stages.diagnose.graphs.printing import node_code
+from compilewatch.engine.graphs.graph import Frame, Step
+from compilewatch.engine.graphs.printing import node_code
+from compilewatch.engine.search.changes.change import Change
+from compilewatch.engine.search.changes.parts import parts_around
 
 SOURCE = """\
 from __future__ import annotations

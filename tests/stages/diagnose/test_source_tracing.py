@@ -5,8 +5,8 @@ import textwrap
 import pytest
 import torch
 
-from compilewatch.stages.diagnose.graphs.values import ValueLog
-from compilewatch.stages.diagnose.source_tracing import NOTE, NoteEverything, SourceTracer
+from compilewatch.engine.graphs.values import ValueLog
+from compilewatch.engine.search.source_tracing import NOTE, NoteEverything, SourceTracer
 
 
 def steps_of(body):

@@ -5,9 +5,9 @@ from unittest.mock import patch
 import pytest
 import torch
 
+from compilewatch.engine.devices import get_device
 from compilewatch.exporters import discover, evaluation
 from compilewatch.planning.exporters import built_in_programs
-from compilewatch.stages.common.devices import get_device
 from compilewatch.stages.exporters.program import program_from_class
 
 CASES = discover()

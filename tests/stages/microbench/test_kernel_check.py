@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from compilewatch.contract.config import Config
+from compilewatch.engine.devices import get_device
 from compilewatch.planning.kernels import kernel_cases
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation.protocol import CaseFailure
+from compilewatch.stages.isolation.protocol import CaseFailure
 from compilewatch.stages.microbench import row_sampling
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel

@@ -9,8 +9,8 @@ from journals import case, read, write_run
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.tuning import Candidate, Tuning
 from compilewatch.contract.variants import Variant
+from compilewatch.engine.search.moves import as_python, as_toml
 from compilewatch.report.formats import render_report
-from compilewatch.stages.tune.moves import as_python, as_toml
 from compilewatch.store.publish import publish
 
 # Compiled, `self.slow` does forty times the work. Matrix products alone need no C++ compiler.

@@ -3,8 +3,8 @@
 import pytest
 from checking import CPU, case_of, check_source
 
-from compilewatch.stages.common.isolation.protocol import CaseFailure
-from compilewatch.stages.common.workloads import build_workload
+from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.stages.isolation.protocol import CaseFailure
 
 OWN_MODEL = """
 class Decoder(torch.nn.Module):

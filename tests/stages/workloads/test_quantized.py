@@ -5,7 +5,7 @@ import sys
 import pytest
 from checking import case_of, check_case
 
-from compilewatch.stages.common.isolation.protocol import CaseFailure
+from compilewatch.stages.isolation.protocol import CaseFailure
 
 MODEL = """
 def build():

@@ -3,9 +3,9 @@
 import pytest
 from checking import case_of, check_case, check_source
 
-from compilewatch.stages.common.isolation.protocol import CaseFailure
-from compilewatch.stages.common.workload_checks.lockstep import StepRecord
-from compilewatch.stages.common.workload_checks.loop_rules import find_leak, find_parting
+from compilewatch.engine.checking.workloads.lockstep import StepRecord
+from compilewatch.engine.checking.workloads.loop_rules import find_leak, find_parting
+from compilewatch.stages.isolation.protocol import CaseFailure
 
 MLP = """
 def build():

@@ -9,7 +9,7 @@ class Finder:
 
     @staticmethod
     def find_spec(name, path=None, target=None):
-        if name != "compilewatch.stages.common.devices.cuda":
+        if name != "compilewatch.engine.devices.cuda":
             return None
         spec = PathFinder.find_spec(name, path)
         load = spec.loader.exec_module

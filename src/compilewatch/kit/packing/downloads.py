@@ -21,7 +21,7 @@ def pack_downloads(plans: list[Plan], kit: KitFolder, say: Say) -> None:
         say(f"downloading {case.model}")
         folders = {name: str(folder) for name, folder in kit.downloads.items()}
         variables = {**os.environ, **stage_variables.for_every_stage(stage_code_folder()), **folders}
-        command = [sys.executable, "-m", "compilewatch.stages.common.models.download", case.source.model_dump_json()]
+        command = [sys.executable, "-m", "compilewatch.stages.sources.download", case.source.model_dump_json()]
         done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
         if done.returncode:
             cause = redact(done.stderr.strip()[-1000:], os.environ)

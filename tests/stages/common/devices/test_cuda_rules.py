@@ -13,11 +13,11 @@ from torch._dynamo.utils import dynamo_timed
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.variants import Variant
-from compilewatch.stages.common.compile.compiler import Compiler
-from compilewatch.stages.common.compile.recorder import CompileRecorder
-from compilewatch.stages.common.devices import get_device
-from compilewatch.stages.common.isolation import device_lock, placement
-from compilewatch.stages.common.isolation.protocol import is_out_of_memory
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.compile.recorder import CompileRecorder
+from compilewatch.engine.devices import get_device
+from compilewatch.stages.isolation import device_lock, placement
+from compilewatch.stages.isolation.protocol import is_out_of_memory
 from compilewatch.stages.performance import _copies_exactly
 
 
@@ -94,7 +94,7 @@ TIME_BESIDE_A_POOL = """
 import pathlib, sys, psutil
 from torch._inductor import async_compile, config
 from compilewatch.contract.job import Job
-from compilewatch.stages.common.timing.pairs import time_pairs
+from compilewatch.engine.measuring.timing.pairs import time_pairs
 config.compile_threads = 2
 async_compile.AsyncCompile.warm_pool()
 seen = [len(psutil.Process().children())]

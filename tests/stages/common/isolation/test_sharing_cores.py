@@ -18,7 +18,7 @@ job = Job(stage="accuracy", cases=[], device="cpu", config=Config(threads=2, job
 """
 WITHOUT_SPINNING = """
 import threading, torch
-from compilewatch.stages.common.isolation import threads
+from compilewatch.stages.isolation import threads
 threads.configure(job)
 x = torch.randn(1_000_003)
 with threads.use_all():
@@ -32,7 +32,7 @@ for helper in threading.enumerate()[1:]:
 print(json.dumps([inside, after, total.equal(expected)]))
 """
 TWO_TIMED_SECTIONS = """
-from compilewatch.stages.common.isolation import device_lock
+from compilewatch.stages.isolation import device_lock
 def say(text):
     os.write(1, f"{text}\\n".encode())
     time.sleep(0.5)

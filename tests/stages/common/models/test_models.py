@@ -83,7 +83,7 @@ def test_inputs_fit_a_repositorys_configuration(measure, tmp_path):
 
 @pytest.mark.parametrize("name", ["timm_mixer", "tv_shufflenet_v2", "tv_googlenet"])
 def test_an_untrained_models_output_depends_on_its_input(name):
-    from compilewatch.stages.common.models import vision
+    from compilewatch.stages.sources import vision
 
     [entry] = (entry for entries in model_suites().values() for entry in entries if entry.name == name)
     model, (images,), _, _ = vision.build(**entry.source.model_dump(), batch_size=2)

@@ -1,0 +1,192 @@
+"""Check one model case, in this process."""
+
+import pickle
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from compilewatch.contract.case import Case
+from compilewatch.contract.measurements import Accuracy, Outcome
+from compilewatch.contract.workloads import TRAIN_LOOP, TRAINING
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.dependence import computes_outputs_from_inputs
+from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED, to_outcome, with_warnings
+from compilewatch.engine.checking.random_draws import RandomCheck, RandomFault
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import Device
+from compilewatch.engine.internals import dynamo, inductor
+from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.origins import module_files
+from compilewatch.engine.subjects.instance import InputChange, ModelSettings
+from compilewatch.engine.subjects.workloads import build_workload, workload_class
+from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.tensors import Function, with_default_float64
+from compilewatch.stages.isolation import threads
+from compilewatch.stages.isolation.protocol import CaseFailure, phase
+from compilewatch.stages.sources import model_settings
+
+CONSTANT_OUTPUT = (
+    "the output does not depend on the inputs, apart from rounding, so a fault could not show. "
+    "Give the model weights and inputs that affect its output"
+)
+_RANDOM_SCHEDULES: list[list[InputChange]] = [["same", "random", "large"], ["same", "random"], ["same", "same"]]
+
+
+@dataclass(frozen=True)
+class CheckSetup:
+    """How a case was checked. It is saved before compiling, so that a repro script can be written after a crash."""
+
+    # The parent cannot work these out, because it must not use the device or run the user's code.
+    schedule: list[InputChange]  # the inputs of each call
+    model: ModelSettings
+    imported: dict[str, str]  # the file of each module, by name
+    uses_eager_rng: bool
+
+    def checked(self, case: Case) -> Case:
+        """Return the case in the mode that was checked last. A train-loop's check ends with single passes."""
+        return case.model_copy(update={"mode": self.model.mode})
+
+    @classmethod
+    def save(cls, case: Case, device: Device, folder: Path, schedule: list[InputChange], uses_eager_rng: bool) -> None:
+        if ":" in (backend := case.compiler.backend):
+            with suppress(Exception):  # the compile will report it
+                pkgutil.resolve_name(backend)  # so that it is among the imported modules, even after a crash
+        setup = cls(schedule, model_settings(case, device), module_files(list(sys.modules)), uses_eager_rng)
+        (folder / "check.pickle").write_bytes(pickle.dumps(setup))
+
+    @staticmethod
+    def was_saved(folder: Path) -> bool:
+        """Return False if the check ended before it compiled anything."""
+        return (folder / "check.pickle").exists()
+
+    @staticmethod
+    def load(folder: Path) -> "CheckSetup":
+        return pickle.loads((folder / "check.pickle").read_bytes())  # type: ignore[no-any-return]
+
+
+def check_model(case: Case, device: Device, compiler: Compiler, run_step: Function = lambda step: step()) -> Outcome:
+    """Compile the case and return the verdict. Each compiled step goes through `run_step`, which may record it."""
+    schedules: list[list[InputChange]] = [["same", "rolled", "rolled"], ["same", "same", "same"]]
+    if not case.compiler.ahead_of_time:  # an exported program takes only one shape
+        endings: list[InputChange] = ["longer", "other"] if case.compiler.dynamic else ["other"]
+        schedules = [[*start, ending] for ending in endings for start in schedules]
+    check = _ModelCheck(case, device, compiler, schedules)
+    graphs_before, warnings = dynamo.counts()["unique_graphs"], []
+    outcome = check.run(run_step)
+    if dynamo.counts()["unique_graphs"] == graphs_before and not case.compiler.ahead_of_time:
+        warnings.append(NOTHING_CAPTURED)
+    if case.compiler.dynamic and check.schedule[-1] != "longer":
+        warnings.append("the model fails eagerly at a second batch size: give it other_inputs()")
+    if outcome.status == "pass" and not check.checker.results_depend_on_inputs():
+        del check  # it holds copies of every result
+        outcome = _check_with_random_inputs(case, device, compiler, outcome)
+    return with_warnings(outcome, warnings)
+
+
+def check_fresh_inputs(case: Case, device: Device, compiler: Compiler) -> Outcome:
+    """Return the verdict on random inputs, in place of the model's own. It compiles again."""
+    torch.compiler.reset()
+    single_pass = case.model_copy(update={"mode": TRAINING}) if case.mode == TRAIN_LOOP else case
+    return _ModelCheck(single_pass, device, compiler, _RANDOM_SCHEDULES).run()
+
+
+def _check_with_random_inputs(case: Case, device: Device, compiler: Compiler, first_outcome: Outcome) -> Outcome:
+    """Return the verdict on a case that passed with the same results for all its inputs, which may prove nothing."""
+    torch.compiler.reset()
+    check = _ModelCheck(case, device, compiler, _RANDOM_SCHEDULES)
+    outcome = check.run()
+    if outcome.status != "pass":
+        return outcome.model_copy(update={"detail": f"with random inputs, {outcome.detail}"})
+    if check.checker.results_depend_on_inputs():
+        return first_outcome
+    # An input that could not be varied, such as token ids that are all the same, says nothing about the model.
+    inputs = None if check.checker.outputs_are_only_noise() else check.checker.varied_inputs
+    with phase("following the inputs through the model", "inconclusive"):
+        hides_computation = computes_outputs_from_inputs(next(check.calls()), inputs)
+    if hides_computation and not check.checker.changes_state:
+        return first_outcome.model_copy(update={"status": "inconclusive", "detail": CONSTANT_OUTPUT})
+    return with_warnings(first_outcome, ["the output was the same for all the inputs that were tried"])
+
+
+class _ModelCheck:
+    """Checks a case with the first of these schedules of inputs that the model accepts. Creating it runs eager."""
+
+    def __init__(self, case: Case, device: Device, compiler: Compiler, schedules: list[list[InputChange]]) -> None:
+        self._case, self._device, self._compiler = case, device, compiler
+        self._latest_compiled: Workload | None = None
+        self._uses_eager_rng = False
+        self._random_faults: list[RandomFault] = []
+        is_ordered, float64 = workload_class(case).has_ordered_outputs, partial(self.calls, float64=True)
+        for schedule in schedules:
+            self.schedule = schedule
+            try:
+                self.checker = AccuracyChecker(self.calls, float64, device, has_ordered_outputs=is_ordered)
+                return
+            except CaseFailure as failure:
+                if failure.status != "eager_error" or schedule is schedules[-1]:
+                    raise
+
+    def run(self, run_step: Function = lambda step: step()) -> Outcome:
+        def compiled() -> Iterator[Call]:
+            return (replace(call, run=partial(run_step, call.run)) for call in self.calls(self._compiler))
+
+        def with_eager_rng() -> Iterator[Call]:
+            self._check_random_draws()  # now, because the next compile replaces the code that users would run
+            self._uses_eager_rng = True
+            self._save_setup()
+            torch.compiler.reset()
+            on_exit.enter_context(inductor.eager_random_numbers())
+            (folder := self._compiler.folder / "eager-rng").mkdir(exist_ok=True)
+            return self.calls(replace(self._compiler, folder=folder))
+
+        self._save_setup()
+        with guarded_buffers(fail_on_overrun), ExitStack() as on_exit:
+            on_exit.callback(self._save_setup)  # compiling may import more
+            outcome = to_outcome(self.checker.check(compiled, with_eager_rng))
+            faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor)]
+            if outcome.status == "mismatch" or not faults:
+                return outcome
+            self._uses_eager_rng = False
+            accuracy = Accuracy(kind="random", tensor=faults[0].tensor)
+            return Outcome(status="mismatch", detail=faults[0].detail, accuracy=accuracy)
+
+    def calls(self, compiler: Compiler | None = None, *, float64: bool = False) -> Iterator[Call]:
+        """Build the model afresh, and yield one call for each entry of the schedule that it has inputs for."""
+        workload = build_workload(self._case, self._device, compiler, float64=float64)
+        self._latest_compiled = workload if compiler else None
+        step = partial(with_default_float64, workload.step) if float64 else workload.step
+        for change in self.schedule:
+            if workload.instance.change_inputs(change):
+                yield Call(step, workload.state, reuses_outputs=self._device.uses_cuda_graphs(self._case.compiler))
+
+    def _save_setup(self) -> None:
+        CheckSetup.save(self._case, self._device, self._compiler.folder, self.schedule, self._uses_eager_rng)
+
+    def _check_random_draws(self) -> None:
+        """Test the draws of the compiled code that has just run."""
+        assert self._latest_compiled
+        try:
+            with phase("checking the compiled code's random numbers", "inconclusive"), threads.use_all():
+                eager = build_workload(self._case, self._device)
+                eager.run_schedule(self.schedule)
+                check = RandomCheck(eager, self._latest_compiled)
+                self._random_faults = check.faults()
+        except CaseFailure as failure:
+            if failure.status == "crash":
+                raise
+            # For example, the model may have a cache that cannot take this many calls.
+            self.checker.warnings.append(f"its own random numbers were not checked: {failure}".partition("\n")[0])
+        else:
+            if not check.checked_gradients:
+                self.checker.warnings.append("whether its backward pass uses the forward pass's draws is not known")
+
+
+def fail_on_overrun(buffer: str) -> None:
+    raise CaseFailure("crash", f"the compiled code wrote past the end of a buffer ({buffer}), which corrupts the heap")

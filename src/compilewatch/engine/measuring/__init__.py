@@ -1,0 +1,1 @@
+"""Measure compiled code: its time, its profile, and how much of it was captured."""

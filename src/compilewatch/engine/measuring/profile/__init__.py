@@ -1,0 +1,1 @@
+"""Split a step's time by source line."""

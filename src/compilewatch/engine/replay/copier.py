@@ -1,0 +1,271 @@
+"""Copy everything that a function can reach, so that calling the copy changes nothing of the program's.
+
+`copy.deepcopy` does not do here. It shares functions and so their closures, it runs each class's own `__getstate__`,
+which may drop attributes, and it fails on a single open file that the function would never have used.
+"""
+
+import collections
+import copy
+import enum
+import functools
+import logging
+import random
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from compilewatch.engine.internals import interception, replay
+from compilewatch.engine.origins import Origin, origin_of_module
+from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
+
+_PLAIN = frozenset([type(None), bool, int, float, complex, str, bytes, range, slice, object, types.EllipsisType])
+_SHARED_CLASSES = (enum.Enum, logging.Logger, str, int, float, property, staticmethod, classmethod)
+# Objects of these packages hold no state that a compiled function would change.
+_SHARED_PACKAGES = tuple(
+    f"{name}."
+    for name in (
+        *("typing", "dataclasses", "inspect", "pathlib", "re", "datetime", "decimal", "operator", "_contextvars", "os"),
+        *("torch._ops", "torch._library", "torch.library", "torch._higher_order_ops", "torch._dynamo", "torch.jit"),
+        *("torch.backends", "torch.cuda", "torch.distributed.device_mesh", "torch.distributed.tensor", "triton"),
+    )
+)
+_CONTAINERS = (
+    *(collections.OrderedDict, collections.defaultdict, dict, list, set, collections.deque),
+    *(types.SimpleNamespace, threading.local),
+)
+_LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_CACHED_FUNCTION = type(functools.cache(len))
+_MAX_ITEMS = 100_000  # in one container
+_MAX_OBJECTS = 500_000
+_MAX_ARRAY_BYTES = 64 << 20
+
+
+class Copier:
+    """Copies values. An object that is reached twice is copied once.
+
+    `on_namespace` is told of each class, module and function. Those are not copied: see shared_names.py.
+    """
+
+    def __init__(
+        self,
+        copy_tensor: Callable[[torch.Tensor], torch.Tensor],
+        on_namespace: Callable[[Any], None] = lambda owner: None,
+    ) -> None:
+        self._copy_tensor, self._on_namespace = copy_tensor, on_namespace
+        self._copies: dict[int, Any] = {}  # by the id of the original
+        self._originals: list[Any] = []  # kept alive, so that no id is used twice
+        self.leaves: dict[str, Any] = {}  # each original tensor and integer, by its path, such as `self.norm.weight`
+
+    def copy_of(self, original: Any) -> Any:
+        """Return the copy that was made of an object."""
+        return self._copies[id(original)]
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return {path: leaf for path, leaf in self.leaves.items() if type(leaf) is not int}
+
+    def copy(self, value: Any, path: str) -> Any:
+        kind = type(value)
+        if kind is int or issubclass(kind, torch.Tensor):
+            self.leaves[path] = value
+        if kind in _PLAIN or kind is Unavailable:
+            return value
+        if id(value) not in self._copies:
+            if len(self._originals) > _MAX_OBJECTS:
+                raise CannotCheck(f"it can reach over {_MAX_OBJECTS:,} Python objects")
+            self._originals.append(value)
+            self._copies[id(value)] = self._copy_by_kind(value, kind, path)
+        return self._copies[id(value)]
+
+    def _copy_by_kind(self, value: Any, kind: type, path: str) -> Any:
+        if kind in (dict, list, set, collections.OrderedDict):
+            return self._copy_object(value, kind, path)
+        if issubclass(kind, torch.Tensor):
+            result = self._copies[id(value)] = self._copy_tensor(value)
+            if value.is_leaf and value.grad is not None:
+                self.leaves[f"{path}.grad"] = value.grad
+                self._originals.append(value.grad)
+                self._copies.setdefault(id(value.grad), result.grad)
+            if result is not value and kind in (torch.Tensor, torch.nn.Parameter):
+                vars(result).update({name: self.copy(each, f"{path}.{name}") for name, each in vars(value).items()})
+            return result
+        if issubclass(kind, type | types.ModuleType):
+            self._on_namespace(value)
+            return value
+        if issubclass(kind, tuple | frozenset):
+            return self._copy_tuple(value, kind, path)
+        if kind is types.FunctionType:
+            return self._copy_function(value, path)
+        if (bound := self._copy_bound_callable(value, kind, path)) is not None:
+            return bound
+        if issubclass(kind, torch.nn.parallel.DistributedDataParallel):
+            if replay.will_receive_buffers(value):
+                raise CannotCheck("DistributedDataParallel first replaces its buffers with those of rank 0")
+            return self.copy(value.module, f"{path}.module")  # on this rank, that computes the same
+        if _is_shared(value, kind):
+            return value
+        if issubclass(kind, torch.utils.data.Dataset | torch.utils.data.DataLoader) or hasattr(kind, "__del__"):
+            return _SilentStream(value) if _is_output_stream(value) else Unavailable(kind.__name__)
+        return self._copy_object(value, kind, path)
+
+    def _copy_object(self, value: Any, kind: type, path: str) -> Any:
+        """Copy a container, or an instance of a class that is written in Python."""
+        base: Any = next((each for each in _CONTAINERS if issubclass(kind, each)), object)
+        if hasattr(base, "__len__") and base.__len__(value) > _MAX_ITEMS:
+            return Unavailable(f"{kind.__name__} of over {_MAX_ITEMS:,} items")
+        try:
+            result = self._copies[id(value)] = base.__new__(kind)
+        except TypeError:
+            return self._copy_native(value, kind, path)
+        if issubclass(base, dict):
+            for position, (key, item) in enumerate(list(base.items(value))):
+                name = repr(key) if type(key) in (str, int) else position  # an optimizer's keys are tensors
+                key_copy = key if type(key) in _PLAIN else self._copy_key(key, f"list({path})[{position}]")
+                base.__setitem__(result, key_copy, self.copy(item, f"{path}[{name}]"))
+        elif base in (list, set, collections.deque):
+            items = [self.copy(item, f"{path}[{position}]") for position, item in enumerate(list(base.__iter__(value)))]
+            base.__init__(result, items, *([value.maxlen] if base is collections.deque else []))
+        if base is collections.defaultdict:
+            result.default_factory = self.copy(value.default_factory, f"{path}.default_factory")
+        if kind not in (dict, list, set):
+            self._copy_attributes(value, result, base, path)
+        return result
+
+    def _copy_key(self, key: Any, path: str) -> Any:
+        """Copy a dict's key. A tensor that is one has a more telling path elsewhere."""
+        result = self.copy(key, path)
+        self.leaves.pop(path, None)
+        return result
+
+    def _copy_attributes(self, value: Any, result: Any, base: Any, path: str) -> None:
+        self._on_namespace(type(value))
+        if type(value).__dictoffset__ or base is threading.local:
+            attributes = base.__getattribute__(value, "__dict__")
+            if attributes is value:  # a dict that offers its items as attributes
+                base.__setattr__(result, "__dict__", result)
+            else:
+                copies = {name: self.copy(each, f"{path}.{name}") for name, each in list(attributes.items())}
+                base.__getattribute__(result, "__dict__").update(copies)
+        for owner in (each for each in type(value).__mro__ if "__slots__" in vars(each)):
+            for name, slot in vars(owner).items():
+                if isinstance(slot, types.MemberDescriptorType) and hasattr(value, name):
+                    slot.__set__(result, self.copy(slot.__get__(value), f"{path}.{name}"))
+
+    def _copy_tuple(self, value: Any, kind: type, path: str) -> Any:
+        base: Any = tuple if issubclass(kind, tuple) else frozenset
+        items = [self.copy(item, f"{path}[{position}]") for position, item in enumerate(base.__iter__(value))]
+        if all(item is original for item, original in zip(items, base.__iter__(value), strict=True)):
+            return value
+        return kind(items) if hasattr(kind, "n_fields") else base.__new__(kind, items)  # as in torch.return_types
+
+    def _copy_function(self, function: Any, path: str) -> Any:
+        """Return a function with its own closure and defaults, or the same one if those hold no data."""
+        if original := interception.original_of(function):
+            return self.copy(original, path)
+        self._on_namespace(function)
+        if not _holds_data(function, set()):
+            return function
+        code, cells = function.__code__, function.__closure__ or ()
+        new_cells = [cell for cell in cells if id(cell) not in self._copies]  # two functions may share a variable
+        self._copies |= {id(cell): types.CellType() for cell in new_cells}
+        closure = tuple(self._copies[id(cell)] for cell in cells)
+        result = self._copies[id(function)] = types.FunctionType(code, function.__globals__, closure=closure)
+        for name, cell in zip(code.co_freevars, cells, strict=True):
+            if any(cell is each for each in new_cells) and cell != types.CellType():
+                is_taken = any(each == name or each.startswith((f"{name}.", f"{name}[")) for each in self.leaves)
+                own_path = f"{path}.<{name}>" if is_taken else name
+                self._copies[id(cell)].cell_contents = self.copy(cell.cell_contents, own_path)
+        for name in ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__"):
+            setattr(result, name, self.copy(getattr(function, name), f"{path}.{name}"))
+        return result
+
+    def _copy_bound_callable(self, value: Any, kind: type, path: str) -> Any:
+        """Copy a callable that holds on to other objects. Return None if the value is no such thing."""
+        if kind is types.MethodType:
+            return kind(self.copy(value.__func__, f"{path}.__func__"), self.copy(value.__self__, path))
+        if kind in (types.BuiltinMethodType, types.MethodWrapperType):
+            owner = self.copy(value.__self__, path) if value.__name__ != "apply" and value.__module__ is None else None
+            if type(owner) is Unavailable and origin_of_module(type(value.__self__).__module__) is Origin.FOUNDATION:
+                return owner
+            is_copied = owner is not None and owner is not value.__self__ and type(owner) is not Unavailable
+            return getattr(owner, value.__name__) if is_copied else value
+        if kind is functools.partial:
+            parts = {name: self.copy(getattr(value, name), f"{path}.{name}") for name in ("func", "args", "keywords")}
+            return kind(parts["func"], *parts["args"], **parts["keywords"])
+        if kind is _CACHED_FUNCTION:  # with an empty cache, since the program must not get a replay's results
+            return functools.lru_cache(**value.cache_parameters())(self.copy(value.__wrapped__, path))
+        if kind is weakref.ref:
+            return value if value() is None else weakref.ref(self.copy(value(), path))
+        return None
+
+    def _copy_native(self, value: Any, kind: type, path: str) -> Any:
+        """Copy an object whose class is written in C, if it is of a kind that is known."""
+        package = kind.__module__.partition(".")[0]
+        if kind in _LOCKS:
+            return _LOCKS[kind]()
+        if kind.__name__ == "ndarray" and package == "numpy":
+            return value.copy("K") if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
+        if issubclass(kind, random.Random | torch.Generator | bytearray) or kind.__module__.startswith("numpy.random"):
+            return copy.deepcopy(value)
+        if hasattr(kind, "__next__"):
+            try:
+                build, arguments, *state = value.__reduce__()
+            except TypeError:
+                return Unavailable(kind.__name__)
+            result = build(*self.copy(arguments, path))
+            if state:
+                result.__setstate__(self.copy(state[0], path))
+            return result
+        is_constant = kind.__module__ == "torch" or hasattr(kind, "__members__")  # a dtype, or a C++ enum
+        is_constant |= package in ("builtins", "numpy") and not hasattr(kind, "__setitem__")
+        return value if is_constant or (callable(value) and package != "weakref") else Unavailable(kind.__name__)
+
+
+def _is_shared(value: Any, kind: type) -> bool:
+    """Return whether a replay may use the program's own object."""
+    if issubclass(kind, torch.nn.Module):
+        return False
+    if issubclass(kind, _SHARED_CLASSES) or f"{kind.__module__}.".startswith(_SHARED_PACKAGES):
+        return True
+    if replay.is_global_generator(value):  # its state is saved and restored
+        return True
+    # A library's sentinel has no attributes, and is compared by identity.
+    is_empty = kind.__base__ is object and kind.__dictoffset__ and not object.__getattribute__(value, "__dict__")
+    return bool(is_empty) and origin_of_module(kind.__module__) is not Origin.USER
+
+
+def _holds_data(function: Any, seen: set[int]) -> bool:
+    """Return whether a function's closure or defaults hold anything but constants and code."""
+    seen.add(id(function))
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    if any(type(each) not in _PLAIN and type(each) is not tuple and not callable(each) for each in defaults):
+        return True
+    for value in (cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()):
+        if type(value) is types.FunctionType:
+            if id(value) not in seen and _holds_data(value, seen):
+                return True
+        elif not issubclass(type(value), type | types.ModuleType):  # even a number can be rebound, with `nonlocal`
+            return True
+    return any(isinstance(each, torch.nn.Module) for each in defaults)
+
+
+def _is_output_stream(value: Any) -> bool:
+    is_standard = any(value is each for each in (sys.__stdout__, sys.__stderr__))
+    return is_standard or (type(value).__module__ == "_io" and not value.closed and not value.readable())
+
+
+class _SilentStream:
+    """Stands for a file that is open only for writing, such as a log."""
+
+    def __init__(self, stream: Any) -> None:
+        self.encoding = getattr(stream, "encoding", None)
+
+    def write(self, text: Any) -> int:
+        return len(text)
+
+    def flush(self) -> None:
+        pass

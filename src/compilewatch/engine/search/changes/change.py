@@ -1,0 +1,114 @@
+"""A change that may cure a fault, as the code that applies it and as the lines that a user pastes."""
+
+import ast
+import difflib
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from compilewatch.contract.diagnosis import WorkaroundKind
+from compilewatch.engine.internals.switches import Switch, switching_off
+from compilewatch.engine.internals.tracing import Span
+from compilewatch.engine.search.changes.parts import Part, span_of
+
+_HELPER = """\
+@torch.compiler.disable
+def run_eagerly(function, /, *args, **kwargs):
+    return function(*args, **kwargs)
+"""
+
+
+@dataclass(frozen=True)
+class Change:
+    """Parts of the compiler to turn off, or parts of the model to run eagerly."""
+
+    switches: tuple[Switch, ...] = ()
+    parts: tuple[Part, ...] = ()
+
+    def __str__(self) -> str:
+        if self.switches:
+            return ", ".join(
+                f"with {each.name}" if each.kind == "option" else f"without {each}" for each in self.switches
+            )
+        return f"with {', '.join(map(str, self.parts))} run eagerly"
+
+    @property
+    def kind(self) -> WorkaroundKind:
+        kind = (self.switches or self.parts)[0].kind
+        return "operator" if kind in ("lowering", "decomposition") else kind
+
+    def before_compiling(self) -> str:
+        """Return the statements to run once, before the first compile."""
+        lines = [switching_off(self.switches)] if self.switches else []
+        for module, _, name in (part.name.partition(":") for part in self.parts if part.kind == "function"):
+            lines += [f"import {module} as library", f"library.{name} = torch.compiler.disable(library.{name})"]
+        return "\n".join(lines)
+
+    def after_building(self) -> str:
+        """Return the statements to run on `model`."""
+        paths = [part.name for part in self.parts if part.kind == "module"]
+        disable = "module.forward = torch.compiler.disable(module.forward)"
+        if len(paths) > 1:
+            listed = "".join(f"    {path!r},\n" for path in paths)
+            return f"for path in [\n{listed}]:\n    module = model.get_submodule(path)\n    {disable}"
+        return "".join(f"module = model.get_submodule({path!r})\n{disable}" for path in paths)
+
+    def edited(self, file: str, text: str) -> str:
+        """Return a source file's text with its parts run eagerly."""
+        if not (spans := self._spans_in(file)):
+            return text
+        first = next(node for node in ast.parse(text).body if span_of(node)[2] >= min(spans)[0])
+        start = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
+        lines = _with_eager_spans(text, spans)
+        return "\n".join([*lines[:start], f"import torch\n\n\n{_HELPER}\n", *lines[start:]])
+
+    def to_paste(self, texts: dict[str, str]) -> str:
+        """Return instructions for the user, as code with comments. `texts` has the source of each file."""
+        blocks = []
+        if before := self.before_compiling():
+            blocks.append(f"# Before the first compile:\n{before}")
+        if after := self.after_building():
+            blocks.append(f"# After the model is built:\n{after}")
+        for file, text in texts.items():
+            if spans := self._spans_in(file):
+                blocks.append(f"# In {Path(file).name}, at the top level:\n{_HELPER}".rstrip())
+                lines = _with_eager_spans(text, spans)
+                for tag, start, end, *new in difflib.SequenceMatcher(
+                    None, text.split("\n"), lines, False
+                ).get_opcodes():
+                    where = f"line {end}" if end == start + 1 else f"lines {start + 1} to {end}"
+                    new_lines = textwrap.dedent("\n".join(lines[slice(*new)]))
+                    blocks += [f"# In place of {where}:\n{new_lines}"] if tag != "equal" else []
+        return "\n\n".join(blocks)
+
+    def _spans_in(self, file: str) -> dict[Span, Part]:
+        return {part.span: part for part in self.parts if part.kind == "line" and part.file == file and part.span}
+
+
+def _with_eager_spans(text: str, spans: dict[Span, Part]) -> list[str]:
+    """Return the lines of the text, with each of these expressions and statements passed to `run_eagerly`."""
+    lines, nodes = text.split("\n"), [*ast.walk(ast.parse(text))]
+    statements = {span_of(node): node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)}
+    bare_tuples = {span_of(node) for node in nodes if isinstance(node, ast.Tuple)}
+    calls = {span_of(node): node for node in nodes if isinstance(node, ast.Call)}
+    # From the end, so that an edit moves no span that is still to come. A span inside another needs no edit.
+    for span in sorted((each for each in spans if not any(_is_inside(each, other) for other in spans)), reverse=True):
+        first, column, last, end_column = span
+        old = "\n".join(lines[first - 1 : last]).encode()  # columns count bytes
+        end = len(old) - len(lines[last - 1].encode()) + end_column
+        before, code, after = old[:column].decode(), old[column:end].decode(), old[end:].decode()
+        if statement := statements.get(span):
+            stored = (node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store))
+            names = [f"    nonlocal {node.id}" for node in stored if isinstance(node, ast.Name)]
+            new = f"\n{before}".join(["def eager_part():", *names, f"    {code}", "run_eagerly(eager_part)"])
+        elif spans[span].without_arguments:
+            call = calls[span]
+            new = ast.unparse(ast.Call(ast.Name("run_eagerly"), [call.func, *call.args], call.keywords))
+        else:
+            new = f"run_eagerly(lambda: {f'({code})' if span in bare_tuples else code})"
+        lines[first - 1 : last] = f"{before}{new}{after}".split("\n")
+    return lines
+
+
+def _is_inside(inner: Span, outer: Span) -> bool:
+    return inner != outer and outer[:2] <= inner[:2] and inner[2:] <= outer[2:]

@@ -1,0 +1,136 @@
+"""Run a program's script in a child process: to judge it by the accuracy rule, or to write and try its final form."""
+
+import contextlib
+import io
+import linecache
+import math
+import sys
+import types
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from compilewatch.contract.job import Job
+from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.function_check import one_call
+from compilewatch.engine.checking.model_check import fail_on_overrun
+from compilewatch.engine.checking.observer import COMPILED_PHASE, Call
+from compilewatch.engine.checking.tensor_comparison import TOLERANCES
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.search.minimal.program import Program
+from compilewatch.engine.search.minimal.script import CompileSettings, Script
+from compilewatch.engine.search.trials import Symptom
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation.protocol import describe_error, phase
+
+_MAX_OUTPUT_LENGTH = 3000
+_FAULTS = {"mismatch": "gives a wrong result", "error": "raises an error", "crash": "crashes"}
+
+
+@dataclass(frozen=True)
+class ScriptRun:
+    failed: bool
+    output: str  # what it printed, and the error that ended it
+
+
+def check_program(program: Program, settings: CompileSettings, job: Job, switch_off: str = "") -> Symptom:
+    """Return the accuracy rule's verdict on a program. `switch_off` is code that changes the compiler first."""
+    script = Script(program, settings)
+    _execute(switch_off, "switches")
+    with phase("making the inputs", "eager_error"):
+        module = _execute(script.for_checking(), "candidate", VALUES=script.large_values)
+        arguments = list(module.calls())
+
+    def calls(function: Function, dtype: torch.dtype | None = None) -> Iterator[Call]:
+        each_call = (call for args in arguments for call in one_call(function, (tuple(args), {}), dtype))
+        return (replace(call, reuses_outputs=True) for call in each_call)  # a script compares only one call
+
+    eager = partial(calls, module.function)
+    checker = AccuracyChecker(eager, partial(eager, torch.float64), get_device(job.device))
+    with guarded_buffers(fail_on_overrun):
+        verdict = checker.check(partial(calls, module.compiled))
+    return Symptom(verdict.status, verdict.detail, verdict.kind, verdict.call, verdict.tensor)
+
+
+def write_script(program: Program, settings: CompileSettings, symptom: Symptom, path: Path) -> ScriptRun:
+    """Write the final script, and run it. It is not said to have failed if it would fail without the compiler too."""
+    script, values_file = Script(program, settings), path.with_suffix(".pt")
+    if script.large_values:
+        torch.save(script.large_values, values_file)
+    definitions = script.definitions(symptom, values_file.name)
+    with phase("running the script eagerly", "eager_error"):
+        module = _execute(definitions, "definitions", __file__=str(path))
+        expected = module.run(module.function)
+    compiled = f"actual = run({script.compile_call})"
+    lines = ["expected = run(function)", 'print("eager:   ", expected, flush=True)']
+    lines += ["with guarded_buffers(fail):", f"    {compiled}"] if symptom.kind == "overrun" else [compiled]
+    lines.append('print("compiled:", actual)')
+    if symptom.status == "mismatch":
+        with phase("choosing the script's tolerance", "inconclusive"):
+            tolerance = _tolerance(module.run(eval(script.compile_call, vars(module))), expected)
+            torch.testing.assert_close(module.run(module.function), expected, **tolerance)
+        keywords = "".join(f", {key}={value}" for key, value in tolerance.items())
+        lines.append(f"torch.testing.assert_close(actual, expected{keywords})")
+    heading = [f"# torch.compile {_FAULTS[symptom.status]} on torch {torch.__version__}."]
+    heading.append("# This script exits with 0 once that is fixed.")
+    if program.holds_values:
+        where = f" Keep {values_file.name} beside it." if script.large_values else ""
+        heading.append(f"# The fault did not show with random inputs, so these values come from the model.{where}")
+    text = "\n".join([*heading, definitions, "\n", *lines, ""])
+    path.write_text(text, encoding="utf-8")
+    torch.compiler.reset()
+    return run_script(text, path)
+
+
+def run_script(text: str, path: Path) -> ScriptRun:
+    """Run a script as `python` would. If it kills the process, that counts as a crash of compiled code."""
+    with phase("running the script", "error", COMPILED_PHASE), contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            _execute(text, "minimal", __file__=str(path))
+        except Exception as error:
+            return ScriptRun(True, f"{printed.getvalue()[:_MAX_OUTPUT_LENGTH]}{describe_error(error)}")
+    return ScriptRun(False, printed.getvalue())
+
+
+def _execute(text: str, name: str, **variables: Any) -> Any:
+    """Run code as a module. Dynamo looks a function's module up by name, and reads its source for messages."""
+    module = sys.modules[f"script_{name}"] = types.ModuleType(f"script_{name}")
+    vars(module).update(variables)
+    linecache.cache[f"{name}.py"] = (len(text), None, text.splitlines(True), f"{name}.py")
+    exec(compile(text, f"{name}.py", "exec"), vars(module))
+    return module
+
+
+def _tolerance(actual: Any, expected: Any) -> dict[str, Any]:
+    """Return arguments for `assert_close` that the fault is well outside of, and rounding errors well inside."""
+    if not (torch.is_tensor(expected) and expected.is_floating_point()):
+        return {}
+    rounding = 10 * TOLERANCES.get(expected.dtype, 0.1)
+    scale = float(expected.double().abs().nan_to_num(0, 0).max()) if expected.numel() else 0
+    tolerance = {
+        "rtol": 0,
+        "atol": _rounded(rounding * scale),
+        **({"equal_nan": True} if expected.isnan().any() else {}),
+    }
+    if not torch.is_tensor(actual) or (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return tolerance
+    error = (
+        (actual.double() - expected.double())
+        .abs()
+        .where((actual != expected) & ~(actual.isnan() & expected.isnan()), 0)
+    )
+    largest = float(error.nan_to_num(math.inf, math.inf).max())
+    if largest > 3 * rounding * scale:
+        return tolerance
+    if largest > rounding * scale / 10:
+        return tolerance | {"atol": _rounded(largest / 3)}
+    return tolerance | {"rtol": 1e-3, "atol": 0}  # only small elements are wrong
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.0e}")

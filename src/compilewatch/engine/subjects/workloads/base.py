@@ -1,0 +1,94 @@
+"""The base class of the workloads. Repro scripts copy it and its subclasses; see scripts/copy_source.py."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.subjects.instance import InputChange, ModelInstance
+from compilewatch.engine.tensors import Function, Inputs, State, named_inputs
+from compilewatch.stages.isolation.protocol import exit_if_forked
+
+
+class Workload(ABC):
+    """Runs one step of a model at a time, eagerly or with a compiler.
+
+    Only the model's own call is compiled, so nothing in a workload can cause a graph break.
+    """
+
+    has_ordered_outputs = False  # whether each output builds on those before, so that the first wrong one is named
+
+    def __init__(self, instance: ModelInstance, compiler: Compiler | None = None) -> None:
+        self.instance, self.compiler = instance, compiler
+        self.module = instance.model if isinstance(instance.model, torch.nn.Module) else torch.nn.Module()
+        if compiler:
+            compiler.disable_in(self.module)
+        self._compiled_model: Function | None = None
+        # An attribute that appears later is a cache, which a model may fill only when it is not compiled.
+        self._initial_names = set(self._tensor_attributes())
+
+    @abstractmethod
+    def step(self) -> Any:
+        """Run one step on `instance.inputs`, and return its outputs. This is what is checked and timed."""
+
+    def model_step(self) -> Any:
+        """Run the part of a step that is the model's own. Coverage counts its operators."""
+        return self.step()
+
+    def timings(self) -> dict[str, float]:
+        """Return further fields of `Performance` that the steps so far have measured."""
+        return {}
+
+    def state(self) -> State:
+        """Return everything that a step can change, apart from its outputs."""
+        attributes = {name: each for name, each in self._tensor_attributes().items() if name in self._initial_names}
+        return {
+            "input": named_inputs(self.instance.inputs),
+            "buffer": {**dict(self.module.named_buffers(remove_duplicate=False)), **attributes},
+            "parameter": dict(self.module.named_parameters()),
+        }
+
+    def reset(self) -> None:  # noqa: B027
+        """Release what the last step left behind, such as gradients."""
+
+    def objective(self, outputs: Any) -> float:
+        """Return the number whose gradients a step computed, given its outputs. Only training has such a number."""
+        return 0
+
+    def run_schedule(self, schedule: list[InputChange]) -> None:
+        """Run one step for each change of inputs that this model has."""
+        for change in schedule:
+            if self.instance.change_inputs(change):
+                self.step()
+
+    def forward(self, inputs: Inputs | None = None, *, with_gradients: bool = True) -> Any:
+        """Call the model once, by default on `instance.inputs`. The first call compiles it."""
+        args, kwargs = inputs or self.instance.inputs
+        with self.call_context(with_gradients=with_gradients):
+            if not self.compiler:
+                return self.instance.model(*args, **kwargs)
+            self.compiler.mark_step()
+            if self._compiled_model is None:
+                self._compiled_model = self.compiler.compile_model(self.instance)
+            return self._compiled_model(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def call_context(self, *, with_gradients: bool) -> Iterator[None]:
+        """Enable gradients if the mode trains, and autocast if the case asks for it."""
+        settings = self.instance.settings
+        autocast = torch.autocast(settings.device, settings.autocast) if settings.autocast else contextlib.nullcontext()
+        with torch.set_grad_enabled(settings.trains and with_gradients), autocast:
+            yield
+        exit_if_forked()
+
+    def _tensor_attributes(self) -> dict[str, torch.Tensor]:
+        """Return the tensors that modules hold as plain attributes, not as parameters or buffers."""
+        return {
+            f"{prefix}.{key}".lstrip("."): value
+            for prefix, module in self.module.named_modules()
+            for key, value in vars(module).items()
+            if isinstance(value, torch.Tensor)
+        }
