@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import select
 import shlex
 import signal
 import subprocess
@@ -14,7 +13,9 @@ from typing import Literal
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
-from compilewatch.engine.watch.process_log import STOP, Instructions
+from compilewatch.engine.watch.process_log import STOP, VARIABLE, Instructions
+from compilewatch.watching import processes
+from compilewatch.watching.output_relay import OutputRelay
 
 START_FILE, END_FILE = "start.json", "end.json"
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -23,7 +24,8 @@ _PR_SET_PDEATHSIG = 1  # prctl(2): choose the signal that a process gets when it
 _POLL_SECONDS = 0.05
 _SECONDS_FOR_OTHER_RANKS = 1  # to reach `max_calls` too
 _SECONDS_TO_EXIT = 10  # between SIGTERM and SIGKILL
-_KEPT_OUTPUT_BYTES = 2000
+_SECONDS_FOR_HELPERS = 3  # Inductor's compile workers, for example, end a moment after their parent
+_KEPT_OUTPUT_CHARACTERS = 2000
 
 
 class ProgramStart(FrozenModel):
@@ -39,6 +41,7 @@ class ProgramEnd(FrozenModel):
     last_output: str = ""  # empty if it wrote to a terminal
     limit_reached: Literal["max_calls", "max_seconds"] | None = None
     signal_passed_on: str | None = None  # the last signal that `watch` itself received
+    left_running: list[str] = []  # the names of its processes that outlived it; what they do later is not seen
 
 
 def _with_interpreter(
@@ -65,15 +68,15 @@ def run_program(
     """
     logs.mkdir(parents=True, exist_ok=True)
     instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls)
-    python_path = filter(None, [str(package / "engine" / "watch" / "startup"), environment.get("PYTHONPATH")])
-    environment = {**environment, **instructions.as_environment(), "PYTHONPATH": os.pathsep.join(python_path)}
     start = ProgramStart(command=shlex.join(program.command), time=time.time())
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")
     if python:
         program, environment = _with_interpreter(program, environment, python)
-    with _OutputRelay() as relay:
+    python_path = filter(None, [str(package / "engine" / "watch" / "startup"), environment.get("PYTHONPATH")])
+    watched = {**environment, **instructions.as_environment(), "PYTHONPATH": os.pathsep.join(python_path)}
+    with OutputRelay(environment) as relay:
         try:
-            process = _Program(program, environment, relay)
+            process = _Program(program, watched, relay)
         except OSError as error:
             end = ProgramEnd(exit_code=127, seconds=0, last_output=f"{error.filename}: {error.strerror}")
         else:
@@ -83,56 +86,16 @@ def run_program(
     return end
 
 
-class _OutputRelay:
-    """Passes the program's output on, and keeps the end of it. A terminal is given to the program as it is."""
-
-    def __init__(self) -> None:
-        self.streams: list[int | None] = [None, None]  # for the program's stdout and stderr
-        self._destinations: dict[int, int] = {}  # by the end of the pipe that we read
-        self._tail = b""
-
-    def __enter__(self) -> "_OutputRelay":
-        for number in (1, 2):
-            if number == 2 and os.path.sameopenfile(1, 2):
-                self.streams[1] = self.streams[0]  # one pipe keeps the order of the lines
-            elif not os.isatty(number):
-                read_end, self.streams[number - 1] = os.pipe()
-                self._destinations[read_end] = number
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for descriptor in {*self._destinations, *filter(None, self.streams)}:
-            os.close(descriptor)
-
-    @property
-    def last_output(self) -> str:
-        return self._tail.decode(errors="replace").strip()
-
-    def pass_on(self, seconds: float) -> bool:
-        """Wait up to `seconds` for output, and return whether there was any."""
-        ready = select.select(list(self._destinations), [], [], seconds)[0]
-        for pipe in ready:
-            unwritten = os.read(pipe, 1 << 16)
-            self._tail = (self._tail + unwritten)[-_KEPT_OUTPUT_BYTES:]
-            try:
-                while unwritten:
-                    select.select([], [self._destinations[pipe]], [])
-                    unwritten = unwritten[os.write(self._destinations[pipe], unwritten) :]
-            except OSError:  # as after `| head`; the program then finds its own pipe broken
-                del self._destinations[pipe]
-                os.close(pipe)
-        return bool(ready)
-
-
 class _Program:
     """The running program. It is killed if this process dies."""
 
-    def __init__(self, program: ProgramSettings, environment: Mapping[str, str], relay: _OutputRelay) -> None:
+    def __init__(self, program: ProgramSettings, environment: Mapping[str, str], relay: OutputRelay) -> None:
         self._relay, self._started = relay, time.monotonic()
         # In a terminal it stays in our process group, so that it can read input and Ctrl-Z works. The terminal then
         # signals it directly. Elsewhere it gets a group of its own, so that it receives each signal once, from us.
         self._shares_group = _has_terminal()
         self._signal: signal.Signals | None = None
+        self._mark = {VARIABLE: environment[VARIABLE]}  # all of its processes inherit this, and no others have it
         prctl = ctypes.CDLL(None).prctl
         self._process = subprocess.Popen(
             program.command,
@@ -159,16 +122,29 @@ class _Program:
                 elif stopped_at and self._seconds > stopped_at + _SECONDS_TO_EXIT:
                     self._signal_all(signal.SIGKILL)
             seconds = stopped_at or self._seconds
+            # A shell ends at SIGTERM at once, while the program that it started may be saving a checkpoint.
+            left_running = self._wait_for_others(_SECONDS_TO_EXIT if stopped_at else _SECONDS_FOR_HELPERS)
             deadline = time.monotonic() + 1  # something that the program left running may go on writing
             while self._relay.pass_on(0) and time.monotonic() < deadline:
                 pass
         return ProgramEnd(
             exit_code=self._process.returncode,
             seconds=seconds,
-            last_output=self._relay.last_output,
+            last_output=self._relay.tail[-_KEPT_OUTPUT_CHARACTERS:],
             limit_reached=None if stopped_at is None else "max_calls" if stop_file.exists() else "max_seconds",
             signal_passed_on=self._signal and self._signal.name,
+            left_running=left_running,
         )
+
+    def _wait_for_others(self, seconds: float) -> list[str]:
+        """Wait up to `seconds` for the processes that outlive the program. Return the names of those that remain."""
+        deadline = time.monotonic() + seconds
+        while (others := self._processes()) and time.monotonic() < deadline:
+            self._relay.pass_on(_POLL_SECONDS)
+        return sorted(others.values())
+
+    def _processes(self) -> dict[int, str]:
+        return processes.running_with(self._mark, None if self._shares_group else self._process.pid)
 
     @property
     def _seconds(self) -> float:
@@ -180,7 +156,8 @@ class _Program:
             if number not in (signal.SIGUSR1, signal.SIGUSR2):
                 self._signal = signal.Signals(number)
             if not self._shares_group and number in (*_FROM_TERMINAL, signal.SIGHUP):
-                os.killpg(self._process.pid, number)  # these usually go to a whole group
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(self._process.pid, number)  # these usually go to a whole group
             elif not (self._shares_group and number in _FROM_TERMINAL):
                 self._process.send_signal(number)
 
@@ -194,13 +171,7 @@ class _Program:
 
     def _signal_all(self, number: int) -> None:
         """Signal the program and all that it has started. A shell would not pass the signal on."""
-        waiting, found = [self._process.pid], []
-        while waiting:
-            found.append(pid := waiting.pop())
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                with contextlib.suppress(OSError):
-                    waiting += map(int, children.read_text().split())
-        for pid in found:
+        for pid in dict.fromkeys([*processes.with_descendants(self._process.pid), *self._processes()]):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
 
