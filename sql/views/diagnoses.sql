@@ -22,7 +22,7 @@ with bisected as (
     from raw.bisected as answer
     inner join raw.runs as run using (run_id)
     where answer.metric = 'accuracy_status'
-    qualify row_number() over (partition by answer.case_id, run.device order by run.started_at desc) = 1
+    qualify row_number() over (partition by answer.case_id, run.device order by run.ordered_at desc) = 1
 )
 
 select

@@ -6,8 +6,8 @@ create or replace view experiments as
 with heads as (
     select
         base_run as run_id,
-        arg_min(runs.run_id, started_at) as head_run,
-        arg_min(label, started_at) as head
+        arg_min(runs.run_id, ordered_at) as head_run,
+        arg_min(label, ordered_at) as head
     from raw.runs
     where base_run is not null
     group by base_run

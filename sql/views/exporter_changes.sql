@@ -19,7 +19,7 @@ with tried as (
     from exporters as cell
     inner join raw.runs as run using (run_id)
     where cell.success is not null
-    window series as (partition by run.track, run.device, cell.model order by run.started_at, run.run_id)
+    window series as (partition by run.track, run.device, cell.model order by run.ordered_at, run.run_id)
 )
 
 select

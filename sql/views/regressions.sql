@@ -32,14 +32,15 @@ accuracy_fixes as (
 
 bisected as (
     select
-        finding,
+        bisected.finding,
         run_id,
-        last_good,
-        first_bad,
-        untested
+        bisected.last_good,
+        bisected.first_bad,
+        bisected.untested
     from raw.bisected
-    where finding is not null
-    qualify row_number() over (partition by finding order by run_id desc) = 1
+    inner join raw.runs using (run_id)
+    where bisected.finding is not null
+    qualify row_number() over (partition by bisected.finding order by runs.ordered_at desc) = 1
 )
 
 select

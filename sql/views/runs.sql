@@ -1,4 +1,6 @@
 -- One row per run.
+-- - Sort by `ordered_at`, and then by `run_id`, to get the runs in the order in which they were made. It differs from
+--   `started_at` only if a clock was wrong.
 -- - Times and memory can be compared only between runs that have the same `machine`.
 -- - `revision` is the git revision of your own code, if the working tree was clean. `torch_git` is that of torch.
 -- - The runs of one comparison, confirmation or bisection share an `experiment`. They are not part of any history.
@@ -44,7 +46,8 @@ select
     run.revision,
     run.hardware,
     case when run.kind is not null then coalesce(run.base_run, run.run_id) end as experiment,
-    run.label
+    run.label,
+    run.ordered_at
 from raw.runs as run
 left join latest_state as latest using (run_id)
 left join raw.environment as env using (run_id);

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from journals import case, command, steady, write_run
+from journals import case, command, select, steady, write_run
 from measuring import WITHOUT_INDUCTOR, Stored, compilewatch, write_models
 from services import HOLDS, HOLDS_WHEN_BUILT, Started, alive
 
@@ -205,5 +205,6 @@ def test_a_database_that_is_damaged_in_the_middle_is_rebuilt_by_whoever_meets_th
 def test_an_interrupted_run_raises_nothing_for_what_it_did_not_reach(home):
     write_run(home, 0, [("performance", case("a"), steady(4, 2))])
     write_run(home, 1, [("performance", case("a"), None)], state="interrupted")
-    assert command(home, "report", "--fail-on", "regression")[0] == 0
+    assert select(home, "from regressions") == []
+    assert command(home, "report", "--fail-on", "regression")[0] == 1
     assert "the run's state is interrupted" in command(home, "report")[1]

@@ -67,6 +67,6 @@ delete from raw.samples
 where run_id in (
     select runs.run_id from raw.runs
     where runs.run_id in (select samples.run_id from raw.samples)
-    order by runs.started_at desc, runs.run_id desc
+    order by runs.ordered_at desc, runs.run_id desc
     offset $runs_with_samples
 );

@@ -9,7 +9,7 @@ where exists (
     inner join touched using (run_id)
     where
         runs.kind is null and runs.track = nights.track
-        and (runs.started_at, runs.run_id) <= (nights.started_at, nights.run_id)
+        and (runs.ordered_at, runs.run_id) <= (nights.ordered_at, nights.run_id)
 );
 
 delete from staging.points where night in (select stale.night from stale);

@@ -25,7 +25,7 @@ select
 from waiting
 inner join raw.runs as stored using (run_id)
 left join sizes using (run_id)
-window oldest_first as (order by waiting.started_at, run_id)
+window oldest_first as (order by waiting.ordered_at, run_id)
 qualify coalesce(sum(size) over oldest_first, 0) - coalesce(size, 0) < getvariable('max_cases');
 
 insert into staging.nights by name
@@ -33,7 +33,8 @@ select
     night,
     run_id,
     track,
-    started_at
+    started_at,
+    ordered_at
 from batch
 order by night;
 

@@ -4,6 +4,8 @@
 --
 -- A failure counts once, at its own stage, and not at the stages that it blocked. A planned case without a result
 -- counts as failed once its run has ended, unless the environment or a stage that it needs failed first.
+-- A program that was interrupted has no values, except for a wrong result that was found until then. Nor has a case
+-- that died in an interrupted run, because the signal that stopped the run may have ended it.
 -- Errors and compile times of cases that failed are ignored. So is a time of 0, which means that nothing was timed.
 -- A result that an incremental run reused was not measured, so none of its values is a point.
 -- On a busy machine a time can be far off even if its processes agree, so its noise is raised. A speedup's is not,
@@ -17,6 +19,19 @@ with outcomes as (
     left join (from raw.results semi join batch using (run_id)) using (run_id, stage, case_id)
 ),
 
+cut_short as (
+    select
+        run_id,
+        stage,
+        case_id
+    from outcomes
+    inner join batch using (run_id)
+    left join (from raw.program semi join batch using (run_id)) as watched using (run_id, case_id)
+    where
+        outcomes.status not in ('mismatch', 'error')
+        and (watched.was_interrupted or (batch.state = 'interrupted' and outcomes.status in ('inconclusive', 'crash')))
+),
+
 statuses as (
     select
         outcomes.run_id,
@@ -26,6 +41,7 @@ statuses as (
     from outcomes
     inner join batch using (run_id)
     inner join registry.stages using (stage)
+    anti join cut_short using (run_id, stage, case_id)
     left join outcomes as needed
         on outcomes.run_id = needed.run_id and outcomes.case_id = needed.case_id and stages.needs = needed.stage
     where
@@ -94,6 +110,7 @@ stored as (
     from (from staging.stored_values semi join batch using (run_id))
     left join registry.metrics using (metric)
     anti join (from outcomes where reused_from is not null) using (run_id, stage, case_id)
+    anti join (from raw.program where was_interrupted) using (run_id, case_id)
 ),
 
 imported as (

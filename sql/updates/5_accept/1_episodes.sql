@@ -10,7 +10,7 @@ insert into staging.accepted_episodes
 with worsenings as (
     select
         episodes.*,
-        coalesce(ending.started_at, 'infinity') as ended_at,
+        coalesce(ending.ordered_at, 'infinity') as ended_at,
         least(episodes.baseline, episodes.value) as low,
         greatest(episodes.baseline, episodes.value) as high
     from staging.episodes
@@ -45,18 +45,18 @@ select
 from changes
 inner join worsenings on changes.series_key = hex(worsenings.series_key)
 where
-    worsenings.since > coalesce(changes.previous_since, '-infinity') and worsenings.since <= changes.until
+    worsenings.began > coalesce(changes.previous_since, '-infinity') and worsenings.began <= changes.until
     and worsenings.ended_at > changes.since
     and least(changes.high, worsenings.high) - greatest(changes.low, worsenings.low)
     >= $accepted_overlap * least(changes.high - changes.low, worsenings.high - worsenings.low)
 union
 select
     ids_only.position,
-    arg_max(worsenings.episode, worsenings.since) as episode
+    arg_max(worsenings.episode, worsenings.began) as episode
 from worsenings
 inner join staging.nights
     on
-        worsenings.track = nights.track and worsenings.since < nights.started_at
-        and nights.started_at < least(worsenings.ended_at, worsenings.since + to_days($accepted_search_days))
+        worsenings.track = nights.track and worsenings.began < nights.ordered_at
+        and nights.ordered_at < least(worsenings.ended_at, worsenings.began + to_days($accepted_search_days))
 inner join ids_only on ids_only.episode = episode_id(worsenings.series_key, nights.run_id)
 group by ids_only.position;

@@ -1,5 +1,6 @@
 -- One row per row of staging.changes, with the names of its series and runs.
 -- `change` is a difference for an exact metric, and a fraction of the baseline for a noisy one.
+-- `began` is `since` as a place in the order of runs.
 create or replace view staging.described_changes as
 select
     changes.*,
@@ -15,7 +16,8 @@ select
     end as change,
     before.run_id as before_run,
     after.run_id as after_run,
-    after.started_at as since
+    after.started_at as since,
+    after.ordered_at as began
 from staging.changes
 inner join staging.series using (series_id)
 inner join registry.metrics using (metric)

@@ -53,7 +53,7 @@ _FLAGS: dict[str, tuple[Any, Any]] = {
 Flags = dict[str, Any]  # by config key, with None for one that was not given
 FailOn = Annotated[
     Literal["regression", "failure"] | None,
-    typer.Option("--fail-on", help="Exit with status 1 on a new regression, or on a case that failed."),
+    typer.Option("--fail-on", help="Exit with status 1 on a new regression, or on a case that did not pass."),
 ]
 Format = Annotated[
     Literal["text", "markdown", "html", "json", "junit"], typer.Option("--format", help="The format of the report.")

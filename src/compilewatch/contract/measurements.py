@@ -235,6 +235,7 @@ class Program(FrozenModel):
     recompiles: list[DynamoEvent]
     skipped_frames: list[DynamoEvent]
     source_hash: str | None = None  # of the user's modules that were imported before its last compile
+    was_interrupted: bool = False  # by Ctrl-C or a signal from outside, and not by one of its limits
 
 
 class Outcome(FrozenModel):

@@ -12,7 +12,7 @@ from compilewatch.contract.regressions import RegressionSettings
 from compilewatch.contract.stages import Stage
 from compilewatch.contract.workloads import Mode
 
-FORMAT = 2  # docs/compatibility.md says when to raise it
+FORMAT = 3  # docs/compatibility.md says when to raise it
 
 
 class Result(FrozenModel):
@@ -35,6 +35,7 @@ class RunStarted(FrozenModel):
     format: int = FORMAT
     run_id: str
     started_at: datetime
+    ordered_at: datetime | None = None  # its place among the home's runs, if not `started_at`; see store/order.py
     runner: RunnerName
     plan: Plan
     role: ExperimentRole | None = None
@@ -56,6 +57,7 @@ class ImportStarted(FrozenModel):
     format: int = FORMAT
     run_id: str
     started_at: datetime
+    ordered_at: datetime | None = None  # as in `RunStarted`
     track: str
     device: str
     torch_version: str | None = None
@@ -85,7 +87,10 @@ class ImportedCases(FrozenModel):
 
 
 class AcceptedChange(FrozenModel):
-    """An accepted regression as it was then. By this it is found again if an import or a retraction changes its id."""
+    """An accepted regression as it was then. By this it is found again if an import or a retraction moves its start.
+
+    The times are the `ordered_at` of runs.
+    """
 
     series_key: str
     model: str | None

@@ -29,14 +29,16 @@ _NEEDED_ENVIRONMENTS = """
         union all
         select previous_run from suspects
         union all
-        select max_by(run_id, started_at) from runs
-        where experiment is null and torch_version is not null and started_at > now() - to_days(?::integer)
+        select max_by(run_id, ordered_at) from runs
+        where experiment is null and torch_version is not null and ordered_at > now() - to_days(?::integer)
         group by track, device
     )
 """
 _NEEDED_LOGS = """
     with open as (from regressions where state = 'open')
     select unnest([run_id, last_good_run, first_bad_run]) from open
+    union all
+    select max_by(run_id, ordered_at) from runs where experiment is null group by track, device
     union all
     select run_id from runs where state = 'running' or experiment in (select bisection from open)
     union all

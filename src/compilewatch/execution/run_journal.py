@@ -24,6 +24,7 @@ from compilewatch.execution.user_paths import with_user_paths
 from compilewatch.planning.derived import pinned_to, with_passwords
 from compilewatch.runners.usage import register_home
 from compilewatch.store import journal, running
+from compilewatch.store.order import RunOrder
 
 # A resumed run, and every shard of a run, must agree on these fields of the environment.
 _FIXED_FOR_A_RUN = ("torch_version", "torch_git", "cpu", "gpu", "threads")
@@ -50,6 +51,7 @@ class RunJournal:
     outcomes: dict[tuple[Stage, str], Outcome] = field(default_factory=dict)
     workarounds: dict[str, OpenWorkaround] = field(default_factory=dict)  # by case id; see `look_up_workarounds`
     passing_runs: dict[str, list[str]] = field(default_factory=dict)  # by case id; see `look_up_passing_runs`
+    _has_interrupted_program: bool = field(default=False, init=False)
 
     @classmethod
     def new(cls, home: Home, plan: Plan, runner: RunnerName, role: ExperimentRole | None = None) -> Self:
@@ -149,7 +151,7 @@ class RunJournal:
                 with contextlib.suppress(CompilewatchError):  # a second error must not hide the first
                     self._record_end(ending_after(error), marker)
                 raise
-            self._record_end(ending_after(None), marker)
+            self._record_end(self._ending(), marker)
 
     def add_results(self, results: list[Result]) -> list[Result]:
         """Store the first result of each stage and case, and return those that were stored."""
@@ -214,13 +216,22 @@ class RunJournal:
         accuracy = outcome.accuracy if outcome.failure else None
         kept = Outcome(status=outcome.status, environment=outcome.environment, accuracy=accuracy)
         self.outcomes[result.stage, result.case_id] = kept
+        if outcome.program and outcome.program.was_interrupted and self.plan.is_attached:
+            self._has_interrupted_program = True
 
     def _record_start(self) -> None:
         now, plan = datetime.now(UTC), self.redacted_plan()
         if self.home.journal(self.run_id).exists():
             self.append(RunChanged(changed_at=now, state="running"))
         else:
-            self.append(RunStarted(run_id=self.run_id, started_at=now, runner=self.runner, plan=plan, role=self.role))
+            started = RunStarted(run_id=self.run_id, started_at=now, runner=self.runner, plan=plan, role=self.role)
+            self.append(started.model_copy(update={"ordered_at": RunOrder(self.home).after_all(now)}))
+
+    def _ending(self) -> RunChanged:
+        """Return the record that ends a run in which nothing has raised."""
+        if self._has_interrupted_program:
+            return RunChanged(changed_at=datetime.now(UTC), state="interrupted", detail="a signal stopped the program")
+        return ending_after(None)
 
     def _record_end(self, ending: RunChanged, marker: Path) -> None:
         self.append(ending)

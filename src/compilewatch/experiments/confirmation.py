@@ -26,16 +26,17 @@ _SUSPECTS = f"""
     ),
     earlier as (
         select
-            series_id, history.run_id, history.started_at, doubts.confirmation,
+            series_id, history.run_id, runs.ordered_at, doubts.confirmation,
             doubts.run_id is null or doubts.confirmation = 'refuted' as is_good
         from history
+        inner join runs using (run_id)
         semi join wanted using (series_id)
         left join suspicions as doubts using (series_id, run_id)
-        where history.started_at < (select started_at from runs where run_id = $run)
-        qualify row_number() over (partition by series_id order by history.started_at desc) <= 10
+        where runs.ordered_at < (select ordered_at from runs where run_id = $run)
+        qualify row_number() over (partition by series_id order by runs.ordered_at desc) <= 10
     ),
     good as (
-        select series_id, arg_max(run_id, started_at) filter (where is_good) as good_run
+        select series_id, arg_max(run_id, ordered_at) filter (where is_good) as good_run
         from earlier
         group by series_id
         having good_run is not null and count(*) filter (where confirmation = 'refuted') < {_MAX_REFUTATIONS}

@@ -23,7 +23,7 @@ _PREAMBLE = re.compile(r"\s*|(from \S+ )?import .*|\w+ = torch\.[\w.]+")
 _ALIKE = """
     described as (
         select
-            runs.run_id, runs.started_at, runs.revision, runs.packages['torch'] as torch,
+            runs.run_id, runs.ordered_at, runs.revision, runs.packages['torch'] as torch,
             (given.config -> 'programs' -> cases.model) as program,
             (runs.machine, cases.input_shapes, given.config -> 'packages', given.config -> 'base_image',
                 given.config -> 'custom_variants' -> cases.variant, program -> 'command', program -> 'max_calls',
@@ -36,7 +36,7 @@ _ALIKE = """
     ),
     alike as (
         select
-            other.run_id, other.started_at,
+            other.run_id, other.ordered_at,
             other.torch = base.torch and other.revision is not distinct from base.revision
                 and other.source_hash = base.source_hash as is_like_the_base,
             case
@@ -54,7 +54,7 @@ _EXACT = f"""
     from staging.exact_values
     inner join alike using (run_id)
     where is_wanted and case_id = $case and metric = $metric and value is not null
-    order by started_at desc
+    order by ordered_at desc
 """
 _TIMED = f"""
     with {_ALIKE}
@@ -63,7 +63,7 @@ _TIMED = f"""
     inner join alike using (run_id)
     where is_wanted and case_id = $case and metric = $metric
         and base_run in (select run_id from alike where is_like_the_base)
-    order by started_at desc
+    order by ordered_at desc
 """
 
 
@@ -87,7 +87,7 @@ def environment_for(home: Home, side: Side, plan: Plan) -> Environment | None:
     """Return the environment of an earlier run with this torch nightly. The index keeps nightlies only for weeks."""
     if not (side.version and ".dev" in side.version):
         return None
-    sql = "select run_id from runs where packages['torch'] = ? and runner = ? and device = ? order by started_at desc"
+    sql = "select run_id from runs where packages['torch'] = ? and runner = ? and device = ? order by ordered_at desc"
     with reading(home) as database:
         found = database.execute(sql, [side.version, plan.config.runner, plan.device]).fetchone()
     run = found and RunJournal.of(home, found[0])

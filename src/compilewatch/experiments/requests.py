@@ -45,7 +45,7 @@ def suspects(
     """Return the suspects of a run, by default the latest on the config's track."""
     refuse_newer_home(home)
     with reading(home) as database:
-        latest = "select max_by(run_id, started_at) from runs where track = ? and experiment is null"
+        latest = "select max_by(run_id, ordered_at) from runs where track = ? and experiment is null"
         run_id = find_run(database, run_id or database.execute(latest, [config.track]).fetchall()[0][0])
         if experiment_of(database, run_id):
             raise UsageError(f"The run {run_id} is part of an experiment, and so has no suspects.")

@@ -13,9 +13,11 @@ from compilewatch.report.sections.comparison import case_facts, undecided_facts
 from compilewatch.report.sections.regressions import finding_facts
 from compilewatch.report.text import as_text
 from compilewatch.report.wording import label
+from compilewatch.store.select import Row
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_ELEMENTS = {"pass": None, "skipped": "skipped", "inconclusive": "skipped", "missing": "error", "eager_error": "error"}
+# JUnit's `error` is a test that could not tell. Any other status is a `failure`.
+_ELEMENTS = {"pass": None, "skipped": "error", "inconclusive": "error", "missing": "error", "eager_error": "error"}
 _COUNTED_ELEMENTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -32,6 +34,7 @@ def as_junit(reports: list[RunReport]) -> str:
             for each in report.findings_by_case
         ]
         suffix = " ({device}, {run_id})".format_map(report.run) if len(reports) > 1 else ""
+        findings += _without_answer(report.unfinished, report.proves_nothing)
         _add_suites(root, report.results, findings, suffix)
     return _as_xml(root)
 
@@ -41,9 +44,16 @@ def experiment_as_junit(report: ExperimentReport, home: Home) -> str:
     findings = [(label(rows[0]), "failure", case_facts(report, rows, home)) for rows in cases]
     for rows in report.undecided_cases:
         findings.append((f"{label(rows[0])} (not decided)", "skipped", undecided_facts(rows)))
+    findings += _without_answer(report.unfinished, report.proves_nothing)
     root = Element("testsuites", name=f"compilewatch {report.head_results.run_id}")
     _add_suites(root, report.head_results, findings)
     return _as_xml(root)
+
+
+def _without_answer(unfinished: str | None, proves_nothing: bool) -> list[tuple[str, str, Facts]]:
+    """Return an error for a run that fails every gate, so that it is not shown as free of regressions."""
+    reason = unfinished or (proves_nothing and "no case got a verdict")
+    return [("the run gave an answer", "error", Facts(reason, {}))] if reason else []
 
 
 def _add_suites(root: Element, results: RunResults, findings: list[tuple[str, str, Facts]], suffix: str = "") -> None:
@@ -61,8 +71,13 @@ def _add_suites(root: Element, results: RunResults, findings: list[tuple[str, st
             test = _test(suite, label(row))
             if row["seconds"] is not None:
                 test.set("time", f"{row['seconds']:.3f}")
-            if tag := _ELEMENTS.get(row["status"], "failure"):
+            if tag := _element_for(row):
                 SubElement(test, tag, message=row["status"]).text = row["detail"]
+
+
+def _element_for(row: Row) -> str | None:
+    """Return the tag of a stage's outcome. A failure counts once, and not again for the stages that it blocked."""
+    return "skipped" if row["is_excused"] or row["blocked_by"] else _ELEMENTS.get(row["status"], "failure")
 
 
 def _as_xml(root: Element) -> str:

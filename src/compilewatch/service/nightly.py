@@ -74,7 +74,8 @@ class Nightly:
 
     def _is_superseded(self) -> bool:
         latest_start = NightlyState.of(self.home).began
-        return bool(self._due and latest_start and latest_start >= self._due)
+        # A start in the future came from a wrong clock, and must not cancel the nightlies until then.
+        return bool(self._due and latest_start and self._due <= latest_start <= datetime.now(UTC))
 
 
 def with_earlier_choices(home: Home, config: Config) -> Config:

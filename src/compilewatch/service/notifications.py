@@ -22,14 +22,14 @@ from compilewatch.store.database import reading
 _MAX_MESSAGES = 10
 _MAX_SUMMARY_LINES = 50
 _RUNS_WITH_REGRESSIONS = """
-    select distinct run_id, started_at from regressions
-    where track = ? and started_at >= ? and state = 'open'
-    order by started_at
+    select run_id, ordered_at from runs
+    where track = ? and ordered_at >= ? and run_id in (select run_id from regressions where state = 'open')
+    order by ordered_at
 """
 _RUNS_WITH_UNNEEDED_WORKAROUNDS = """
     select run_id from runs
-    where track = ? and started_at >= ? and run_id in (select run_id from workaround_checks where not is_needed)
-    order by started_at
+    where track = ? and ordered_at >= ? and run_id in (select run_id from workaround_checks where not is_needed)
+    order by ordered_at
 """
 
 

@@ -24,7 +24,7 @@ _NAMED = """
 
 _CHANGES = """
     with episodes as (
-        select *, lag(since) over in_order as previous_since, lead(first_after) over in_order as next_night
+        select *, lag(began) over in_order as previous_since, lead(first_after) over in_order as next_night
         from staging.episodes
         where direction = 1
         window in_order as (partition by series_id order by first_after)
@@ -32,13 +32,13 @@ _CHANGES = """
     wanted as (from episodes where episode in (select unnest(?)))
     select episode, {
         series_key: hex(series_key), model: model, metric: metric, baseline: baseline, value: wanted.value,
-        previous_since: previous_since, since: since, until: greatest(since, max(nights.started_at))
+        previous_since: previous_since, since: began, until: greatest(began, max(nights.ordered_at))
     }
     from wanted
     left join staging.points
         on points.series_id = wanted.series_id and coalesce(points.night < least(ended, next_night), true)
     left join staging.nights on points.night = nights.night
-    group by episode, series_key, model, metric, baseline, wanted.value, previous_since, since
+    group by episode, series_key, model, metric, baseline, wanted.value, previous_since, began
 """
 
 _WITHOUT_REGRESSION = """

@@ -9,12 +9,12 @@ _RECENT_PASSES = """
     with verdicts as (
         select
             case_id, run_id, bool_and(status = 'pass') as passed,
-            row_number() over (partition by case_id order by started_at desc, run_id desc) as age
+            row_number() over (partition by case_id order by ordered_at desc, run_id desc) as age
         from raw.results
         inner join runs using (run_id)
         where track = $track and device = $device and experiment is null and run_id != $run
             and stage in ('load', 'coverage', 'accuracy', 'performance')
-        group by case_id, run_id, started_at
+        group by case_id, run_id, ordered_at
     ),
     streaks as (
         select *, bool_and(passed) over (partition by case_id order by age) as has_passed_since from verdicts

@@ -30,6 +30,7 @@ def rows_of(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row
             yield from _result_rows(run_id, record)
         case ImportStarted():
             started = record.model_dump(mode="json")
+            started["ordered_at"] = started["ordered_at"] or started["started_at"]
             yield "runs", {**started, "runner": "import", "config": {"regressions": started["regressions"]}}
             yield "run_states", {"run_id": run_id, "position": offset, "state": "completed"}
         case ImportedCases():
@@ -59,6 +60,7 @@ def _plan_rows(started: RunStarted) -> Iterator[tuple[str, Row]]:
         **started.model_dump(mode="json", include={"run_id", "started_at", "runner"}),
         **plan.model_dump(mode="json", include={"device", "config", "hardware"}),
         **(started.role.model_dump() if started.role else {}),
+        "ordered_at": (started.ordered_at or started.started_at).isoformat(),
         "track": plan.config.track,
         "revision": plan.checkout and plan.checkout.revision,
     }

@@ -7,7 +7,7 @@ from compilewatch.contract.home import Home
 from compilewatch.store.database import has_results, reading, refuse_newer_home, retry_if_rebuilt
 
 # A confirmation or bisection that a nightly started is part of that nightly's report, so it never counts as the latest.
-_RUNS = "select run_id from raw.runs order by parent_run is null, started_at, run_id"
+_RUNS = "select run_id from raw.runs order by parent_run is null, ordered_at, run_id"
 # A night can span midnight, and imports without a time all start at midnight. Another track is another history, and
 # joins only if its latest run has the very same start, so that neither is later. `machine` is null unless imported.
 _SAME_NIGHT = """
@@ -15,20 +15,20 @@ _SAME_NIGHT = """
     from raw.runs as other, (from raw.runs where run_id = ?) as latest
     where
         other.kind is null and latest.kind is null
-        and other.track in (select track from raw.runs as tied where tied.started_at = latest.started_at)
+        and other.track in (select track from raw.runs as tied where tied.ordered_at = latest.ordered_at)
         and (
-            other.started_at > latest.started_at - interval 12 hours
-            or timezone('UTC', other.started_at)::date = timezone('UTC', latest.started_at)::date
+            other.ordered_at > latest.ordered_at - interval 12 hours
+            or timezone('UTC', other.ordered_at)::date = timezone('UTC', latest.ordered_at)::date
         )
         and (other.run_id = latest.run_id or other.run_id in (select run_id from runs where state != 'running'))
     qualify 1 = row_number() over (
         partition by other.track, other.device, other.machine, other.hardware
-        order by other.started_at desc, other.run_id desc
+        order by other.ordered_at desc, other.run_id desc
     )
-    order by other.started_at desc, other.run_id desc
+    order by other.ordered_at desc, other.run_id desc
 """
 _MODELS = """
-    select cases.model, arg_max(cases.spec, runs.started_at)
+    select cases.model, arg_max(cases.spec, runs.ordered_at)
     from raw.cases
     inner join raw.runs using (run_id)
     where runs.kind is null and cases.suite is null and cases.parameters = '{}'

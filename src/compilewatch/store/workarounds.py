@@ -13,7 +13,7 @@ _LATEST_DIAGNOSES = """
         from diagnoses
         inner join runs using (run_id, device)
         where device = $device and run_id != $run
-        qualify row_number() over (partition by case_id order by started_at desc, run_id desc) = 1
+        qualify row_number() over (partition by case_id order by ordered_at desc, run_id desc) = 1
     )
     select
         latest.run_id, latest.case_id, latest.torch_version, latest.minimal_text,

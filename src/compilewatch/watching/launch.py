@@ -43,6 +43,13 @@ class ProgramEnd(FrozenModel):
     signal_passed_on: str | None = None  # the last signal that `watch` itself received
     left_running: list[str] = []  # the names of its processes that outlived it; what they do later is not seen
 
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether Ctrl-C or a signal from outside stopped it. It may have handled that, and exited with 0."""
+        # A shell exits with 128 plus the number of the signal that ended its command.
+        stops = [code for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) for code in (-each, 128 + each)]
+        return self.signal_passed_on is not None or (self.exit_code in stops and not self.limit_reached)
+
 
 def _with_interpreter(
     program: ProgramSettings, environment: Mapping[str, str], python: Path

@@ -86,6 +86,7 @@ def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog
         command=start.command,
         exit_code=end.exit_code if end else None,
         is_complete=end is not None and (end.limit_reached == "max_calls" if end.limit_reached else end.exit_code == 0),
+        was_interrupted=end is not None and end.was_interrupted,
         seconds=end.seconds if end else None,
         compile_s=compile_s,
         checking_s=checking_s,
@@ -137,15 +138,15 @@ def _failure(end: ProgramEnd | None, cut_short: Outcome | None, doing: set[Activ
     """Say how the program ended, unless it ended well. `doing` is what its processes were doing last."""
     if end is None:
         return (cut_short.status, str(cut_short.detail)) if cut_short else ("inconclusive", "its end was not recorded")
-    if end.exit_code == 0 or end.limit_reached:
-        return None
     if end.signal_passed_on:
         return "inconclusive", f"it was stopped with {end.signal_passed_on}. No wrong result was found until then"
+    if end.exit_code == 0 or end.limit_reached:
+        return None
     number = -end.exit_code if end.exit_code < 0 else end.exit_code - _SHELL_SIGNAL_OFFSET
     names = {each.value: each.name for each in signal.Signals}
     how = f"died of {names.get(number, number)}" if end.exit_code < 0 else f"exited with status {end.exit_code}"
     output = f". Its last output:\n{end.last_output}" if end.last_output else ""
-    if number in (signal.SIGINT, signal.SIGTERM) and end.exit_code < 0:
+    if end.was_interrupted:
         return "inconclusive", f"it was stopped with {names[number]}. No wrong result was found until then"
     if Activity.CHECKING in doing and number in (*_FATAL_SIGNALS, signal.SIGKILL):
         return "inconclusive", f"the program {how} during one of our checks. --no-check leaves those out{output}"

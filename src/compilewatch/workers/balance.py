@@ -12,16 +12,16 @@ _DAYS_BEFORE_MOVING = 7  # a case whose class has given no result for this long 
 
 _LATEST = f"""
     with timed as (
-        select run_id, case_id, started_at, hardware, sum(seconds) as seconds
+        select run_id, case_id, ordered_at, hardware, sum(seconds) as seconds
         from raw.results
-        inner join (from runs where track = ? and experiment is null order by started_at desc limit 60) using (run_id)
+        inner join (from runs where track = ? and experiment is null order by ordered_at desc limit 60) using (run_id)
         where stage != 'environment'
         group by all
     )
     select
         case_id,
-        arg_max(seconds, started_at),
-        arg_max(hardware, started_at) filter (where started_at > now() - interval {_DAYS_BEFORE_MOVING} days)
+        arg_max(seconds, ordered_at),
+        arg_max(hardware, ordered_at) filter (where ordered_at > now() - interval {_DAYS_BEFORE_MOVING} days)
     from timed
     group by case_id
 """

@@ -10,6 +10,7 @@ from compilewatch.report.data.profiles import Causes, read_causes
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.data.run import RunReport
 from compilewatch.report.rows import grouped
+from compilewatch.store.gates import proves_nothing, why_unfinished
 from compilewatch.store.select import Row, select
 
 # How many experiments an HTML report includes, and lists. Each one takes a moment to read, after every run.
@@ -44,6 +45,8 @@ class ExperimentReport:
     steps: list[Row]  # from the good end to the bad
     bisection: Row | None
     causes: Causes  # in a bisection, between the last good and the first bad version
+    unfinished: str | None  # how the base or the head fell short of its end, if one did
+    proves_nothing: bool  # whether no case got a verdict on the head
 
     def with_verdict(self, verdict: str) -> list[Row]:
         return [row for row in self.comparisons if row["verdict"] == verdict]
@@ -70,18 +73,21 @@ def read_experiment_report(database: DuckDBPyConnection, run_id: str) -> Experim
     return ExperimentReport(
         experiment=experiment,
         head_results=head,
-        runs=select(database, "from runs where experiment = $run order by run_id != $run, started_at", run_id),
+        runs=select(database, "from runs where experiment = $run order by run_id != $run, ordered_at", run_id),
         comparisons=select(database, _COMPARISONS, head.run_id),
         new_graph_breaks=breaks_with_cures(head.view("new_graph_breaks", "model, file, line")),
         code_changes=head.view("code_changes", "model, mode, dtype, variant"),
         steps=base.view("bisection_steps", "rank, step"),
         bisection=bisection,
         causes=read_causes(database, run_id, *pair),
+        unfinished=why_unfinished(database, run_id) or why_unfinished(database, head.run_id),
+        proves_nothing=proves_nothing(database, head.run_id),
     )
 
 
 def latest_experiments(database: DuckDBPyConnection) -> list[Row]:
-    found = database.execute("select experiments from experiments order by started_at desc limit ?", [_MOST_LISTED])
+    sql = "select experiments from experiments inner join runs using (run_id) order by ordered_at desc limit ?"
+    found = database.execute(sql, [_MOST_LISTED])
     return [row for (row,) in found.fetchall()]
 
 

@@ -13,10 +13,7 @@ from compilewatch.store.select import Row, select
 
 # The programs that ran compiled code as they should, and are `inconclusive` only because no check was asked for.
 _UNCHECKED_ON_PURPOSE = """
-    select case_id from programs
-    where run_id = $run and status = 'inconclusive' and compiled_calls > eager_fallbacks
-        and case_id in (select case_id from raw.program where run_id = $run and is_complete)
-        and (select config -> 'watch' ->> 'check' from raw.runs where run_id = $run) = 'false'
+    select case_id from staging.planned_results where run_id = $run and status = 'inconclusive' and is_excused
 """
 _MOST_FREQUENT_FIRST = "count desc, file, line, reason, model, mode, dtype, variant"
 
@@ -124,7 +121,7 @@ class RunResults:
                 inner join raw.runs as earlier using (run_id)
                 inner join (from raw.runs where run_id = $run) as this
                     on (earlier.track, earlier.device) = (this.track, this.device)
-                where past.success is not null and earlier.started_at < this.started_at
+                where past.success is not null and earlier.ordered_at < this.ordered_at
             ) as has_history
         from (from exporters where run_id = $run) as cells
         left join (from exporter_changes where run_id = $run) as changes using (case_id)
@@ -152,12 +149,17 @@ class RunResults:
     planned = _query("""
         select
             planned.stage, cases.model, cases.mode, cases.dtype, cases.variant,
-            coalesce(result.status, 'missing') as status, result.detail, result.seconds
-        from (from raw.planned where run_id = $run) as planned
-        left join (from raw.results where run_id = $run) as result using (stage, case_id)
+            planned.status, planned.detail, planned.seconds, planned.blocked_by, planned.is_excused, case_id
+        from (from staging.planned_results where run_id = $run) as planned
         left join (from cases where run_id = $run) as cases using (case_id)
         order by all
     """)
+
+    @cached_property
+    def failing_cases(self) -> set[str]:
+        """The ids of the cases that did not pass, other than those that the user chose to skip or not to check."""
+        failing = [row for row in self.planned if row["status"] != "pass" and not row["is_excused"]]
+        return {row["case_id"] for row in failing if row["model"] is not None}
 
     timing_warnings = _query("""
         select case_id, model, mode, dtype, variant, disturbed, warning from speedups

@@ -13,6 +13,7 @@ from compilewatch.report.data.profiles import read_slower_lines
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.reproduce import command_for
 from compilewatch.report.rows import grouped
+from compilewatch.store.gates import proves_nothing, why_unfinished
 from compilewatch.store.select import Row, select
 
 _CASE_ORDER = "model, mode, dtype, variant"
@@ -25,11 +26,12 @@ _REGRESSIONS = """
         coalesce(regressions.recovered_run = $run, false) as recovered_now
     from regressions
     inner join (from runs where run_id = $run) as run using (track, device)
+    inner join raw.runs as raised on regressions.run_id = raised.run_id
     left join runs as recovery on regressions.recovered_run = recovery.run_id
     where
-        (regressions.started_at, regressions.run_id) <= (run.started_at, run.run_id)
-        and (recovery.run_id is null or (recovery.started_at, recovery.run_id) >= (run.started_at, run.run_id))
-    order by severity desc, model, mode, dtype, variant, metric, regressions.started_at
+        (raised.ordered_at, regressions.run_id) <= (run.ordered_at, run.run_id)
+        and (recovery.run_id is null or (recovery.ordered_at, recovery.run_id) >= (run.ordered_at, run.run_id))
+    order by severity desc, model, mode, dtype, variant, metric, raised.ordered_at
 """
 
 # Each series' latest value at the time of this run, which need not have measured it.
@@ -62,10 +64,10 @@ _SUSPICIONS = """
 """
 
 _PREVIOUS_RUN = """
-    select max_by(earlier.run_id, (earlier.started_at, earlier.run_id)) as run_id
+    select max_by(earlier.run_id, (earlier.ordered_at, earlier.run_id)) as run_id
     from runs as earlier
     inner join (from runs where run_id = $run) as run using (track, device, machine)
-    where (earlier.started_at, earlier.run_id) < (run.started_at, run.run_id) and earlier.experiment is null
+    where (earlier.ordered_at, earlier.run_id) < (run.ordered_at, run.run_id) and earlier.experiment is null
 """
 
 _SUITE_CHANGES = "from compare_summary($base, $run) where head_planned > 0 order by suite"
@@ -134,6 +136,9 @@ class RunReport:
     environment_events: list[Row]
     no_baseline: list[Row]
     summary: list[Row]
+    unfinished: str | None  # how the run fell short of its end, if it did
+    proves_nothing: bool  # whether no case got a verdict
+    failing_count: int  # the planned cases that fail `--fail-on failure`
     unchecked_count: int  # programs that were watched with checking turned off
     previous_run: str | None  # on the same track, device and machine
     suite_changes: list[Row]  # from that run to this one, as `compare_summary` gives them
@@ -147,11 +152,6 @@ class RunReport:
     def new_count(self) -> int:
         """How many of the findings are not accepted."""
         return sum(not finding.accepted for finding in self.findings)
-
-    @property
-    def failing_count(self) -> int:
-        """How many planned cases did not pass, other than those that were skipped or not to be checked."""
-        return sum(row["planned"] - row["passed"] - row["skipped"] for row in self.summary) - self.unchecked_count
 
 
 def read_run_report(database: DuckDBPyConnection, run_id: str) -> RunReport:
@@ -179,6 +179,9 @@ def read_run_report(database: DuckDBPyConnection, run_id: str) -> RunReport:
         environment_events=results.view("environment_events", "machine"),
         no_baseline=results.view("no_baseline", f"{_CASE_ORDER}, cause"),
         summary=results.view("summary", "all"),
+        unfinished=why_unfinished(database, run_id),
+        proves_nothing=proves_nothing(database, run_id),
+        failing_count=len(results.failing_cases),
         unchecked_count=len(results.unchecked_on_purpose),
         previous_run=previous,
         suite_changes=select(database, _SUITE_CHANGES, run_id, base=previous) if previous else [],

@@ -13,10 +13,10 @@ _RUNS = """
         runs.run_id, runs.started_at, runs.track, runs.device, runs.machine, runs.torch_version,
         runs.run_id = this.run_id or (
             (runs.track, runs.device) = (this.track, this.device) and coalesce(runs.experiment, this.experiment) is null
-            and (runs.started_at, runs.run_id) < (this.started_at, this.run_id)
+            and (runs.ordered_at, runs.run_id) < (this.ordered_at, this.run_id)
         ) as is_own
     from runs, (from runs where run_id = $run) as this
-    order by coalesce(runs.experiment = this.experiment, false), runs.started_at, runs.run_id
+    order by coalesce(runs.experiment = this.experiment, false), runs.ordered_at, runs.run_id
 """
 
 # Numbers the run ids in the parameter `$runs`. The page refers to a run by that position, which is shorter.

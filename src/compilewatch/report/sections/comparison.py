@@ -64,17 +64,16 @@ def experiment_verdict(report: ExperimentReport) -> str:
         return found.format_map(answer) if answer["first_bad"] else str(answer["detail"])
     worse, better = (len(grouped(report.with_verdict(verdict), "case_id")) for verdict in ("worse", "better"))
     cases = counted(len(grouped(report.comparisons, "case_id")), "case")
-    failing = {
-        row["case_id"]
-        for row in report.comparisons
-        if row["head_status"] not in (None, "skipped") and not (row["base"] or row["head"])
-    }
+    changed = {row["case_id"] for row in report.with_verdict("worse") if row["head_status"]}
+    failing = report.head_results.failing_cases - changed
     undecided = report.undecided_cases
     parts = [
         f"Worse in {worse} of {cases}" if worse else f"No worsening shown in {cases}",
         better and f"better in {better}",
         undecided and f"not decided in {len(undecided)}",
         failing and f"{len(failing)} did not pass on either side",
+        report.unfinished,
+        report.proves_nothing and "no case got a verdict",
     ]
     return "; ".join(str(part) for part in parts if part) + "."
 

@@ -27,7 +27,8 @@ def verdict_parts(report: RunReport) -> list[str]:
     is_first = any(row["cause_kind"] == "first_run" for row in report.no_baseline)
     parts = [
         counted(new, "new regression") if new else "Nothing to compare with yet" if is_first else "No new regressions",
-        report.run["state"] != "completed" and f"the run's state is {report.run['state']}",
+        report.unfinished,
+        report.proves_nothing and not (new or is_first or report.unfinished) and "no case got a verdict",
         accepted and f"{accepted} accepted",
         *map(event_words, report.environment_events),
         report.still_open and f"{len(grouped(report.still_open, 'finding'))} still open",

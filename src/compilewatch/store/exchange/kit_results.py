@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import UTC
 
 from filelock import FileLock
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
-from compilewatch.contract.records import Result, RunChanged, RunStarted
+from compilewatch.contract.records import FORMAT, Result, RunChanged, RunStarted
 from compilewatch.contract.stages import Stage
 from compilewatch.store import journal
 from compilewatch.store.database import refuse_newer_home
 from compilewatch.store.exchange.results_file import ResultsFile
+from compilewatch.store.order import RunOrder, is_in_future
 
 _MAX_NAMED_CASES = 3
 _Key = tuple[Stage, str]  # a stage and a case's id
@@ -31,6 +33,7 @@ def add_kit_results(
         with FileLock(home.path / "publish.lock"):
             for number, file in enumerate(files):
                 run_id = file.started.run_id
+                _refuse_future(file)
                 _refuse_conflict(home, file, _stored_records(home, run_id), track)
                 for copy in (each for each in files[:number] if each.started.run_id == run_id):
                     _refuse_conflict(home, file, [copy.started, *copy.results], None)
@@ -44,6 +47,14 @@ def add_kit_results(
 def _stored_records(home: Home, run_id: str) -> list[journal.Record]:
     path = home.journal(run_id)
     return [record for record, _ in journal.read(path)] if path.exists() else []
+
+
+def _refuse_future(file: ResultsFile) -> None:
+    if is_in_future(started_at := file.started.started_at):
+        raise UsageError(
+            f"{file.path}: its run is dated {started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC, which is in the future. "
+            "If this machine's clock is right, correct `started_at` in the file's first line. Nothing was imported."
+        )
 
 
 def _refuse_conflict(home: Home, file: ResultsFile, records: Sequence[journal.Record], track: str | None) -> None:
@@ -93,7 +104,9 @@ def _add_run(home: Home, file: ResultsFile, track: str | None, say: Callable[[st
             (path := home.artifacts(started.run_id) / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         config = started.plan.config.model_copy(update={"track": track or started.plan.config.track})
-        started = started.model_copy(update={"plan": started.plan.model_copy(update={"config": config})})
+        plan = started.plan.model_copy(update={"config": config})
+        ordered_at = RunOrder(home).by_date(started.started_at, prefer_late=True)  # a kit's results are usually new
+        started = started.model_copy(update={"format": FORMAT, "plan": plan, "ordered_at": ordered_at})
         journal.append(home.journal(started.run_id), *([] if stored else [started]), *new, _ending(file, missing))
     for note in _notes(file, missing):
         say(f"{file.path}: {note}.")

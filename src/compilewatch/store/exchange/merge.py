@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,6 +18,7 @@ from compilewatch.store import journal
 from compilewatch.store.database import refuse_newer_home
 from compilewatch.store.exchange.rows import ImportedRow
 from compilewatch.store.exchange.sheet import line_error
+from compilewatch.store.order import RunOrder, is_in_future
 from compilewatch.store.rows import identity
 
 
@@ -69,10 +70,12 @@ def add_to_journal(home: Home, rows: list[ImportedRow], track: str, settings: Re
         home.create()
         with FileLock(home.path / "publish.lock"):
             runs: dict[tuple[datetime, str, str], _ImportedRun] = {}
+            order = RunOrder(home)
             for row in rows:
                 key = (row.date, row.device, row.machine)
-                run = runs.get(key) or runs.setdefault(key, _open_run(home, row, track, settings))
+                run = runs.get(key) or runs.setdefault(key, _open_run(home, row, track, settings, order))
                 try:
+                    _refuse_future(row.date)
                     if row.torch_version not in (None, earlier := run.started.torch_version):
                         raise ValueError(
                             f"the run of {row.date:%Y-%m-%d %H:%M} already has torch {earlier or 'unknown'}, "
@@ -88,12 +91,22 @@ def add_to_journal(home: Home, rows: list[ImportedRow], track: str, settings: Re
     return {run.started.run_id: len(run.added) for run in changed}
 
 
-def _open_run(home: Home, row: ImportedRow, track: str, settings: RegressionSettings) -> _ImportedRun:
+def _refuse_future(date: datetime) -> None:
+    """Raise ValueError for a date that would put its run after those that are yet to be measured."""
+    if is_in_future(date):
+        raise ValueError(
+            f"the date {date.astimezone(UTC):%Y-%m-%d %H:%M} UTC is in the future. Correct it or this machine's clock, "
+            "or give --timezone or --date-order if it was misread"
+        )
+
+
+def _open_run(home: Home, row: ImportedRow, track: str, settings: RegressionSettings, order: RunOrder) -> _ImportedRun:
     """Load or start a row's run. The id depends only on date, track, device and machine, so a re-import finds it."""
     tag = hashlib.sha256(repr((row.date.isoformat(), track, row.device, row.machine)).encode()).hexdigest()[:8]
     started = ImportStarted(
         run_id=f"{row.date:%Y%m%d-%H%M%S}-import-{tag}",
         started_at=row.date,
+        ordered_at=order.by_date(row.date, prefer_late=False),
         track=track,
         device=row.device,
         torch_version=row.torch_version,

@@ -1,0 +1,1 @@
+alter table raw.program add column was_interrupted boolean;
