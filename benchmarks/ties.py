@@ -20,10 +20,10 @@ from torchvision.models import densenet, mobilenetv2, mobilenetv3, resnet, shuff
 
 from compilewatch.contract.variants import Variant
 from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.subjects.instance import ModelSettings, build_instance
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.subjects.workloads.training import Training
 
 CPU = get_device("cpu")
@@ -112,9 +112,9 @@ def calls(network, seed, compiler=None, *, float64=False, planted=0):
 
 def check(network, seed, planted=0):
     these = partial(calls, network, seed)
-    checker = AccuracyChecker(these, partial(these, float64=True), CPU)
     compiler = Compiler(Variant(fullgraph=True), Path(), CPU.mark_step)  # so that nothing falls back to eager
-    return checker.check(partial(these, compiler, planted=planted))
+    compiled = partial(these, compiler, planted=planted)
+    return AccuracyChecker(Subject(these, partial(these, float64=True), compiled, CPU)).check()
 
 
 if __name__ == "__main__":

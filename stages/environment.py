@@ -5,8 +5,9 @@ from compilewatch.contract.measurements import Environment, Outcome
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import inductor, toolchain
 from compilewatch.engine.machine import describe_environment
-from compilewatch.stages.isolation import allocator, resources
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
+from compilewatch.engine.process.phases import phase
+from compilewatch.stages.isolation import allocator, placement
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 COMPILES = False
 _TIMEOUT_SECONDS = 900
@@ -26,8 +27,8 @@ def _check_environment(job: Job) -> Outcome:
         toolchain.probe_cpu()
         toolchain.warm_up(device.torch_device)
     in_timed_processes = {
-        "threads": resources.thread_count(job),
-        "affinity": ",".join(map(str, resources.timing_cpus(job))),
+        "threads": placement.thread_count(job),
+        "affinity": ",".join(map(str, placement.timing_cpus(job))),
         "allocator": allocator.describe(),
     }
     return Outcome(status="pass", environment=Environment(**describe_environment(device) | in_timed_processes))

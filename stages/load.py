@@ -11,10 +11,10 @@ from compilewatch.contract.measurements import Load, Outcome
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals.tensor_kinds import dtype_name
 from compilewatch.engine.origins import module_files
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import batch_size_of, tensors_in
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import phase
 from compilewatch.stages.sources.provenance import defining_modules, project_modules
 
 COMPILES = False

@@ -22,13 +22,14 @@ from compilewatch.engine.internals import inductor
 from compilewatch.engine.measuring.timing.pairs import time_pairs
 from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
 from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
+from compilewatch.engine.process import device_lock
+from compilewatch.engine.process.phases import Aborted, own_work, phase
 from compilewatch.engine.ranks import on_any_rank, own_rank
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.workloads import build_workload, record_cold_compile, workload_class
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import storage_bytes
-from compilewatch.stages.isolation import device_lock
-from compilewatch.stages.isolation.protocol import CaseCoroutine, CaseFailure, ProcessSpec, case_folder, own_work, phase
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
 from compilewatch.stages.sources import build_model
 
 
@@ -90,13 +91,13 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
         update["warning"] = "the timed code is not what the accuracy stage compiled, so it was checked again"
     if on_any_rank(not (same_code and baseline.matches(outputs))):
         if job.is_recheck:
-            raise CaseFailure("inconclusive", "its code or its results are not those that were checked")
+            raise Aborted("inconclusive", "its code or its results are not those that were checked")
         # Outputs can differ for a harmless reason, such as an unseeded build. Only the full check can tell.
         del eager, compiled
         torch.compiler.reset()
         outcome = check_workload(case, device, compiler)
         if outcome.status == "mismatch":
-            raise CaseFailure("mismatch", f"in the timed process, {outcome.detail}")
+            raise Aborted("mismatch", f"in the timed process, {outcome.detail}")
     return Outcome(status="pass", performance=performance.model_copy(update=update), compilation=recorder.compilation)
 
 
@@ -110,7 +111,7 @@ def _recheck_or_save(
     if not job.is_recheck:
         step.save(compiler.folder, job)
     elif difference := step.difference_from_saved(compiler.folder):
-        raise CaseFailure("inconclusive", difference)
+        raise Aborted("inconclusive", difference)
 
 
 def _build_both_workloads(case: Case, device: Device, compiler: Compiler) -> tuple[Workload, Workload]:

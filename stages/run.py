@@ -29,7 +29,7 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
 from compilewatch.contract.stages import STAGES
-from compilewatch.stages.isolation import device_lock
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 
@@ -45,7 +45,7 @@ def run_job(job: Job) -> None:
     os.environ.update(DEVICES[job.device].variables)
 
     gc.disable()  # imports make millions of objects, and almost no garbage
-    with device_lock.shared(job):
+    with placement.sharing_device(job):
         stage = importlib.import_module(f"compilewatch.stages.{job.stage.replace('-', '_')}")
         from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so it comes last
 
@@ -81,7 +81,7 @@ def _preload(stage: ModuleType, job: Job) -> None:
     from compilewatch.engine.internals import toolchain
     from compilewatch.stages import sources as models
 
-    with device_lock.shared(job):
+    with placement.sharing_device(job):
         for name in models.libraries_to_preload(job.cases):
             with contextlib.suppress(Exception):  # a case that needs a broken library reports the error itself
                 pkgutil.resolve_name(name)

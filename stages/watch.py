@@ -11,7 +11,7 @@ from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.programs import ProgramSettings
-from compilewatch.stages.isolation import device_lock
+from compilewatch.engine.process import device_lock
 from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
 from compilewatch.watching.launch import run_program
 from compilewatch.watching.outcome import log_folder, read_outcome

@@ -7,12 +7,12 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.contract.stages import STAGES
 from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
-from compilewatch.engine.checking.observer import COMPILED_PHASE
 from compilewatch.engine.checking.outcomes import with_warnings
 from compilewatch.engine.checking.workloads import check_workload
 from compilewatch.engine.compile.compiler import compiler_for, prepare_timed_compile
 from compilewatch.engine.compile.recorder import CompileRecorder, fingerprint
 from compilewatch.engine.devices import get_device
+from compilewatch.engine.process.phases import COMPILED_PHASE
 from compilewatch.engine.ranks import describe_different_graphs, own_rank
 from compilewatch.engine.scripts.repro import write_repro
 from compilewatch.engine.search.blame import find_faulty_layer

@@ -27,10 +27,11 @@ from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import inductor
 from compilewatch.engine.internals.cache_lookups import Lookup, record_lookups
 from compilewatch.engine.origins import module_files
+from compilewatch.engine.process import device_lock
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation import device_lock, threads
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.child import outcome_of
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.sources import source_module
 
 CHANGE_FACTOR = 0.75  # it keeps a number's sign, and a probability's range
@@ -72,7 +73,7 @@ def start_in_new_interpreter(deployment: Deployment, file: Path) -> Outcome:
         with device_lock.exclusive() if deployment.save_artifacts is None else contextlib.nullcontext():
             status = subprocess.run([sys.executable, "-X", "faulthandler", "-c", code], env=variables).returncode
         if status < 0:
-            raise CaseFailure("crash", f"the process died of {signal.Signals(-status).name}")
+            raise Aborted("crash", f"the process died of {signal.Signals(-status).name}")
         if status:
             raise RuntimeError(f"the interpreter exited with status {status}")
     return Outcome(status="pass")
@@ -81,7 +82,7 @@ def start_in_new_interpreter(deployment: Deployment, file: Path) -> Outcome:
 def main(file: str) -> None:
     deployment, start = pickle.loads(Path(file).read_bytes()), Start(Outcome(status="pass"))
     inductor.use_cache(deployment.cache)
-    threads.configure(deployment.job)
+    placement.set_threads(deployment.job)
     start.outcome = outcome_of(lambda: _check(deployment, start))
     Path(file).write_bytes(pickle.dumps(start))
     sys.stdout.flush()
@@ -132,9 +133,7 @@ def _changing_model(case: Case, changes: str | None) -> Iterator[None]:
             for module, name, value in changed:
                 setattr(module, name, value * CHANGE_FACTOR)
         if not changed:
-            raise CaseFailure(
-                "skipped", f"the model has no {'weights' if changes == 'weights' else 'constant'} to change"
-            )
+            raise Aborted("skipped", f"the model has no {'weights' if changes == 'weights' else 'constant'} to change")
         return built
 
     with patch.object(source, "build", changed_build if changes else build):

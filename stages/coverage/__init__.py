@@ -8,11 +8,12 @@ from compilewatch.engine.compile.sites import Site, SiteFinder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo
 from compilewatch.engine.measuring.operators import MarkingBackend, count_operators
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import describe_different_graphs
 from compilewatch.engine.subjects.workloads import build_workload, record_cold_compile
 from compilewatch.engine.subjects.workloads.generate import Generate
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 from compilewatch.stages.sources.provenance import defining_modules
 
 

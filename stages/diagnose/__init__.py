@@ -12,10 +12,11 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.diagnosis import EarlierFault, WorkaroundCheck
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
+from compilewatch.engine.process.phases import describe_error
 from compilewatch.engine.search.minimal.running import ScriptRun, run_script
 from compilewatch.engine.search.trials import BudgetSpent, Trials
 from compilewatch.stages.diagnose.diagnosis import Diagnoser
-from compilewatch.stages.isolation.protocol import CaseCoroutine, describe_error
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:

@@ -10,9 +10,9 @@ import torch
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.devices import Device
+from compilewatch.engine.subjects.subject import Call, Subject, results_as_calls
 from compilewatch.engine.tensors import Function, Inputs, State, named_inputs, named_leaves
 from compilewatch.stages.exporters.onnx_format import as_onnx_tensors
 from compilewatch.stages.exporters.program import ExportProgram
@@ -27,8 +27,15 @@ class EagerReference:
         self._build, self._set_numbers, self._is_onnx = partial(build, device), set_numbers, is_onnx
         self._expected: dict[int, State] = {}
         self._mutates_inputs = False
-        float64 = partial(self._eager_calls, float64=True)
-        self._checker = AccuracyChecker(self._eager_calls, float64, device, lambda n: f"input set {set_numbers[n - 1]}")
+        self._results: list[State] = []
+        subject = Subject(
+            self._eager_calls,
+            partial(self._eager_calls, float64=True),
+            lambda: results_as_calls(*(each.copy for each in self._results)),
+            device,
+            name_call=lambda call: f"input set {set_numbers[call - 1]}",
+        )
+        self._checker = AccuracyChecker(subject)
 
     def record_call(self, function: Function, inputs: Inputs) -> State:
         """Call a function, and return copies of its outputs and inputs. No exporter promises eager's aliasing."""
@@ -39,7 +46,8 @@ class EagerReference:
 
     def compare(self, results: list[State]) -> Outcome:
         """Return the verdict on an exported program's results, one for each input set."""
-        verdict = self._checker.check(lambda: (_as_call(partial(results.__getitem__, i)) for i in range(len(results))))
+        self._results = results
+        verdict = self._checker.check()
         failed_call = verdict.call if verdict.status != "pass" else None
         absolute, relative = _largest_errors([self._expected[number] for number in self._set_numbers], results)
         export = ExportResult(
@@ -53,8 +61,7 @@ class EagerReference:
 
     def _eager_calls(self, float64: bool = False) -> Iterator[Call]:
         program = self._build(float64=float64)
-        for number in self._set_numbers:
-            yield _as_call(partial(self._run_eagerly, program, number))
+        yield from results_as_calls(*(partial(self._run_eagerly, program, number) for number in self._set_numbers))
 
     def _run_eagerly(self, program: ExportProgram, number: int) -> State:
         inputs = program.input_sets[number - 1]
@@ -65,12 +72,6 @@ class EagerReference:
         self._mutates_inputs |= any(_largest_difference(value, after.get(name)) for name, value in before.items())
         self._expected.setdefault(number, result)
         return result
-
-
-def _as_call(get_result: Callable[[], State]) -> Call:
-    """Adapt a result for the checker. Its outputs already have names, so they are passed as part of the state."""
-    state: State = {}
-    return Call(lambda: state.update(get_result()), lambda: state)
 
 
 def _copy(values: dict[str, Any]) -> dict[str, Any]:

@@ -9,29 +9,29 @@ import torch
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.seeds import seed_all
 from compilewatch.stages.exporters import onnx_format
 from compilewatch.stages.exporters.comparison import EagerReference, ProgramBuilder
 from compilewatch.stages.exporters.formats import Export, is_onnx
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 
 def evaluate(build: ProgramBuilder, device: Device, export: Export) -> tuple[Outcome, BaseException | None]:
     """Export the program, run it and compare it with eager. Return the outcome, and the exception behind a failure."""
     try:
         if is_onnx(export.exporter) and (package := onnx_format.missing_package(export.converter is not None)):
-            raise CaseFailure("skipped", f"{package} is not installed. It comes with compilewatch[onnx].")
+            raise Aborted("skipped", f"{package} is not installed. It comes with compilewatch[onnx].")
         with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
             with phase("building the model and its inputs", "eager_error"):
                 program = build(device)
             if export.dynamic and len(program.input_sets) == 1:
-                raise CaseFailure("skipped", "there is no second input set to try dynamic shapes with")
+                raise Aborted("skipped", "there is no second input set to try dynamic shapes with")
             set_numbers = program.sets_to_check(export.dynamic)
             try:
                 reference = EagerReference(build, device, set_numbers, is_onnx(export.exporter))
-            except CaseFailure as failure:
+            except Aborted as failure:
                 if program.has_guessed_set and failure.status == "eager_error":
-                    raise CaseFailure("skipped", f"give it other_inputs(): one more row fails {failure}") from None
+                    raise Aborted("skipped", f"give it other_inputs(): one more row fails {failure}") from None
                 raise
 
             function, results = export.run(program, Path(folder)), []
@@ -42,6 +42,6 @@ def evaluate(build: ProgramBuilder, device: Device, export: Export) -> tuple[Out
                 with step, contextlib.nullcontext() if is_jit else torch.compiler.set_stance("force_eager"):
                     results.append(reference.record_call(function, program.input_sets[number - 1]))
             return reference.compare(results), None
-    except CaseFailure as failure:
+    except Aborted as failure:
         result = ExportResult(error_step=export.current_step, input_set=export.input_set)
         return Outcome(status=failure.status, detail=str(failure), export=result), failure.__cause__

@@ -10,10 +10,10 @@ import torch
 
 from compilewatch.contract.exporters import Exporter, ExportStep
 from compilewatch.engine.internals import inductor
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.tensors import Function
 from compilewatch.stages.exporters import onnx_format, tracing
 from compilewatch.stages.exporters.program import ExportProgram
-from compilewatch.stages.isolation.protocol import phase
 
 NATIVE_EXPORTERS = ("aot-inductor", "compile")  # these generate code for the device
 STEP_DESCRIPTIONS = {"export": "exporting", "convert": "converting", "load": "loading", "run": "running input set"}

@@ -10,7 +10,7 @@ from pathlib import Path
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Status
-from compilewatch.stages.isolation import resources
+from compilewatch.engine.process import resources
 from compilewatch.stages.isolation.child import run_child
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec

@@ -14,11 +14,12 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Status
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import from_every_rank, join_ranks
-from compilewatch.stages.isolation import threads
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
-from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec, phase
+from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec
 
 _SECONDS_TO_DIE = 0.3  # a dying process closes its sockets a moment before its parent can see that it is dead
 
@@ -87,7 +88,7 @@ def _as_rank(function: Callable[[], Outcome], job: Job, rank: int, ranks: int, s
     has_gpu = bool(DEVICES[job.device].gpu)
     if not has_gpu:  # a GPU comes with its share of the CPUs
         os.sched_setaffinity(0, share_of_cpus(rank, ranks))
-        threads.configure(job)
+        placement.set_threads(job)
     with phase("starting the process group", "inconclusive"):
         join_ranks(job.device if has_gpu else "cpu", init_method=store.as_uri(), rank=rank, world_size=ranks)
     outcome = function()

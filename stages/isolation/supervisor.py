@@ -11,7 +11,7 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.records import Result
 from compilewatch.contract.secrets import redact
-from compilewatch.stages.isolation import placement, resources
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
 from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, case_folder
@@ -36,7 +36,7 @@ class Supervisor:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._memory_limit = resources.memory_limit_bytes(job)
+        self._memory_limit = placement.memory_limit_bytes(job)
         self._ranks = {case.id: case.ranks for case in job.cases if case.ranks > 1}
         self._running: dict[ChildProcess | RankGroup, _RunningCase] = {}
         self._to_retry_alone: list[str] = []
@@ -45,7 +45,7 @@ class Supervisor:
         """Run all the cases. `meanwhile` is work for this process, which it does once the first cases have started."""
         try:
             single = {case_id: start for case_id, start in starters.items() if case_id not in self._ranks}
-            self._run(single, resources.parallel_cases(self._job), meanwhile)
+            self._run(single, placement.parallel_cases(self._job), meanwhile)
             # A case with several ranks needs all the cores or GPUs.
             alone = [*self._to_retry_alone, *(case_id for case_id in starters if case_id in self._ranks)]
             self._run({case_id: starters[case_id] for case_id in alone}, 1)

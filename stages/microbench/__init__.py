@@ -12,8 +12,9 @@ from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.measuring.timing.pairs import time_pairs
 from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, phase
-from compilewatch.stages.isolation.resources import timing_cpus
+from compilewatch.engine.process.phases import phase
+from compilewatch.stages.isolation.placement import timing_cpus
+from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 from compilewatch.stages.microbench.bandwidth import copy_gb_per_s
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel

@@ -8,7 +8,8 @@ import torch
 from compilewatch.contract.job import Job
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.measuring.timing.conditions import pin_threads
-from compilewatch.stages.isolation import device_lock, resources
+from compilewatch.engine.process import device_lock
+from compilewatch.stages.isolation import placement
 
 _MIN_BYTES = 128 << 20
 _MAX_BYTES = 1 << 30
@@ -28,7 +29,7 @@ def copy_gb_per_s(job: Job) -> float:
 
 def _measure_copy(job: Job) -> float:
     """Time a few copies, each far larger than the cache, and use the fastest."""
-    device, cpus = get_device(job.device), resources.timing_cpus(job)
+    device, cpus = get_device(job.device), placement.timing_cpus(job)
     beyond_cache = min(max(4 * (device.cache_bytes(cpus) or 0), _MIN_BYTES), _MAX_BYTES)
     size = _MAX_BYTES if device.is_accelerator else beyond_cache
     pin_threads(cpus)

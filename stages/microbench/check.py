@@ -9,13 +9,13 @@ import torch
 from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.error_norms import error_norms
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.outcomes import to_outcome, with_warnings
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.tensor_comparison import MAX_FLOAT64_DISTANCE
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import Aborted, phase
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function, State, map_tensors, named_leaves, tensors_in
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.microbench import row_sampling
 from compilewatch.stages.microbench.kernel import LoadedKernel
 from compilewatch.stages.microbench.step import KernelStep
@@ -29,8 +29,9 @@ def check_kernel(kernel: LoadedKernel, function: Function) -> Outcome:
     with threads.fair_share():
         with phase("building the inputs", "eager_error"):
             calls = _KernelCalls(kernel)
-        checker = AccuracyChecker(calls.eager, calls.float64, kernel.device)
-        outcome = to_outcome(checker.check(partial(calls.backend, function), label=kernel.case.variant))
+        backend = partial(calls.backend, function)
+        subject = Subject(calls.eager, calls.float64, backend, kernel.device, compiled_name=kernel.case.variant)
+        outcome = to_outcome(AccuracyChecker(subject).check())
         if outcome.status in ("pass", "inconclusive"):
             outcome = _check_against_float64(calls.backend_results, calls.float64_results) or outcome
     warnings = []
@@ -112,7 +113,7 @@ class _KernelCalls:
 
         def convert(output: torch.Tensor) -> torch.Tensor:
             if output.dtype != getattr(torch, declared):
-                raise CaseFailure("mismatch", f"the output is {output.dtype}, and the backend declares {declared}")
+                raise Aborted("mismatch", f"the output is {output.dtype}, and the backend declares {declared}")
             return output.detach().to(next(eager_dtypes, output.dtype))
 
         return map_tensors(convert, outputs)

@@ -13,9 +13,9 @@ from compilewatch.contract.microbench import KernelBackend, KernelCase
 from compilewatch.contract.workloads import WORKLOADS
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import CaseFailure
 from compilewatch.stages.sources.user_code import as_args, run_file
 
 
@@ -34,9 +34,9 @@ class LoadedKernel:
         self._variant = case.compiler.without_implied_cuda_graphs()
         self.uses_cuda_graphs = device.uses_cuda_graphs(self._variant)
         if reason := device.skip_reason(self._variant):
-            raise CaseFailure("skipped", reason)
+            raise Aborted("skipped", reason)
         if (package := self.backend.needs) and not importlib.util.find_spec(package.partition(".")[0]):
-            raise CaseFailure("skipped", f"{self._selected.backend} needs {package}, which is not installed")
+            raise Aborted("skipped", f"{self._selected.backend} needs {package}, which is not installed")
         is_users = Path(target).is_absolute()
         self._file = run_file(Path(target)) if is_users else importlib.import_module(f"{__package__}.kernels.{target}")
         self.eager: Function = self._file.eager

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
+from compilewatch.engine.process.phases import exit_if_forked
 from compilewatch.engine.tensors import Function, storage_bytes, tensors_in
-from compilewatch.stages.isolation.protocol import exit_if_forked
 
 
 def random_cotangent(position: int, output: torch.Tensor) -> torch.Tensor:

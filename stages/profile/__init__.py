@@ -22,12 +22,13 @@ from compilewatch.engine.measuring.profile.attribution import Attribution, Measu
 from compilewatch.engine.measuring.profile.step_map import map_step
 from compilewatch.engine.measuring.profile.step_times import profile_steps, read_steps
 from compilewatch.engine.measuring.timing.conditions import pin_threads
+from compilewatch.engine.process import device_lock
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import from_every_rank, own_rank
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import storage_bytes
-from compilewatch.stages.isolation import device_lock, resources
-from compilewatch.stages.isolation.protocol import phase
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.sources.provenance import defining_modules
 
 _WARM_UP_STEPS = 3  # a later step may compile too, as when a cache has grown
@@ -53,7 +54,7 @@ def run_case(case: Case, job: Job) -> Outcome:
             eager.step()
             compiled.step()
         inductor.stop_compile_workers()
-        pin_threads(resources.timing_cpus(job))
+        pin_threads(placement.timing_cpus(job))
         finder = SiteFinder(defining_modules(eager.module) | defining_modules(eager.instance.model))
         with device_lock.exclusive():
             sides, (eager_ms, compiled_ms) = _measure(eager, compiled, origins, finder, device)

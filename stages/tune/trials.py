@@ -12,9 +12,9 @@ from compilewatch.engine.compile.recorder import CompileRecorder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.measuring.timing.pairs import time_pairs
 from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import phase
 
 
 def check_candidate(candidate: Case, job: Job, folder: Path) -> Outcome:

@@ -29,7 +29,7 @@ TIMES_ONE_MODEL = """
 # Stays in its first compile for as long as a file `hold` lies beside it, and says so with `holding`.
 HOLDS = """
     import fcntl, os, pathlib, time
-    from compilewatch.stages.isolation import device_lock
+    from compilewatch.engine.process import device_lock
     HERE = pathlib.Path(__file__).parent
     def build():
         def forward(x):

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from compilewatch.engine.internals.tensor_kinds import wrapped_tensors
+from compilewatch.engine.process.phases import own_work
 from compilewatch.engine.tensors import named_leaves
-from compilewatch.stages.isolation.protocol import own_work
 
 
 def differentiable_outputs(outputs: Any) -> dict[str, torch.Tensor]:

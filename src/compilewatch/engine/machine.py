@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.devices import Device
-from compilewatch.stages.isolation import resources
+from compilewatch.engine.process import resources
 
 
 def describe_environment(device: Device) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from checking import CPU, check_source
 from compilewatch.engine.checking import observer, snapshot
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.error_norms import error_norms
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.sketch import sketch_tensor
+from compilewatch.engine.subjects.subject import Call, Subject
 
 WIDTH, LAYERS = 1100, 4
 WRONG_MLP = f"""
@@ -65,8 +65,8 @@ def test_a_fault_shows_in_a_sketch(name, monkeypatch):
 
     monkeypatch.setattr(snapshot, "_MAX_PARAMETERS_IN_FULL", 0)
     spoil, kind = FAULTS[name]
-    checker = AccuracyChecker(calls, calls, CPU)
-    verdict = checker.check(partial(calls, spoil))
+    checker = AccuracyChecker(Subject(calls, calls, partial(calls, spoil), CPU))
+    verdict = checker.check()
     assert (verdict.status, verdict.kind) == ("mismatch" if kind else "pass", kind)
     assert not checker.changes_state
 

@@ -6,9 +6,9 @@ from measuring import WITHOUT_INDUCTOR
 
 from compilewatch.engine.checking import observer
 from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import storage_bytes
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -85,6 +85,6 @@ def test_our_own_failure_is_not_blamed_on_the_model(tmp_path, monkeypatch):
         raise RuntimeError("no storage")
 
     monkeypatch.setattr(observer, "take_snapshot", unreadable)
-    with pytest.raises(CaseFailure, match=r"compilewatch itself failed while .*no storage") as failure:
+    with pytest.raises(Aborted, match=r"compilewatch itself failed while .*no storage") as failure:
         check_source(tmp_path, "def build(): return torch.sin, (torch.randn(3),)")
     assert failure.value.status == "inconclusive"

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from compilewatch.engine.checking import checker as checker_module
 from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call
+from compilewatch.engine.subjects.subject import Call, Subject
 
 GAP = 2**-22  # about one rounding error of the values below
 # The operator, and a value on which it decides. The first element is put just below that value, and the second at 9.
@@ -61,7 +61,8 @@ def calls(decision, *, gap=-GAP, dtype=torch.float32, spoil=None):
 
 def check(decision, eager_gap=-GAP, **compiled):
     eager = partial(calls, decision, gap=eager_gap)
-    return AccuracyChecker(eager, partial(eager, dtype=torch.float64), CPU).check(partial(calls, decision, **compiled))
+    subject = Subject(eager, partial(eager, dtype=torch.float64), partial(calls, decision, **compiled), CPU)
+    return AccuracyChecker(subject).check()
 
 
 @pytest.fixture
@@ -106,4 +107,4 @@ def test_an_exact_tie_must_be_settled_as_eager_does():
 
     eager = partial(zeros_through, torch.relu)
     passes_gradient_at_zero = partial(zeros_through, lambda x: torch.where(x >= 0, x, 0))
-    assert AccuracyChecker(eager, eager, CPU).check(passes_gradient_at_zero).status == "mismatch"
+    assert AccuracyChecker(Subject(eager, eager, passes_gradient_at_zero, CPU)).check().status == "mismatch"

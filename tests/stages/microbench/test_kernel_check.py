@@ -5,8 +5,8 @@ import torch
 
 from compilewatch.contract.config import Config
 from compilewatch.engine.devices import get_device
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.planning.kernels import kernel_cases
-from compilewatch.stages.isolation.protocol import CaseFailure
 from compilewatch.stages.microbench import row_sampling
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel
@@ -133,7 +133,7 @@ def test_another_output_type_must_be_declared():
     assert found(check_kernel(plain, float32_loss)) == ("mismatch", "dtype")
     assert check_kernel(declared, float32_loss).status == "pass"
     assert check_kernel(declared, lambda *inputs: float32_loss(*inputs) * 1.1).status == "mismatch"
-    with pytest.raises(CaseFailure, match="declares float32"):
+    with pytest.raises(Aborted, match="declares float32"):
         check_kernel(declared, declared.eager)
 
 

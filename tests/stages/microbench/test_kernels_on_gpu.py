@@ -6,8 +6,8 @@ import torch
 from compilewatch.contract.config import Config
 from compilewatch.contract.job import Job
 from compilewatch.engine.devices import get_device
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.planning.kernels import kernel_cases
-from compilewatch.stages.isolation.protocol import CaseFailure
 from compilewatch.stages.microbench import bandwidth
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel
@@ -24,7 +24,7 @@ def test_each_backend_passes(backend, tmp_path):
             torch.compiler.reset()
             try:
                 kernel = LoadedKernel(case, get_device("cuda"))
-            except CaseFailure as failure:
+            except Aborted as failure:
                 pytest.skip(str(failure))
             outcome = check_kernel(kernel, kernel.implementation(tmp_path))
             assert outcome.status == "pass", f"{name}: {outcome.detail}"

@@ -3,8 +3,8 @@
 import pytest
 from checking import CPU, case_of, check_source
 
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.subjects.workloads import build_workload
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 OWN_MODEL = """
 class Decoder(torch.nn.Module):
@@ -85,6 +85,6 @@ def test_it_generates_what_transformers_itself_does(tmp_path):
 
 
 def test_a_model_that_cannot_generate_is_skipped(tmp_path):
-    with pytest.raises(CaseFailure, match=r"decode\(\) in its file") as raised:
+    with pytest.raises(Aborted, match=r"decode\(\) in its file") as raised:
         check_source(tmp_path, "def build(): return torch.sin, (torch.randn(3),)", "generate")
     assert raised.value.status == "skipped"

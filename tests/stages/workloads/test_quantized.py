@@ -5,7 +5,7 @@ import sys
 import pytest
 from checking import case_of, check_case
 
-from compilewatch.stages.isolation.protocol import CaseFailure
+from compilewatch.engine.process.phases import Aborted
 
 MODEL = """
 def build():
@@ -45,13 +45,13 @@ def build():
     ],
 )
 def test_what_cannot_be_quantized_is_skipped(tmp_path, settings, reason):
-    with pytest.raises(CaseFailure, match=reason) as raised:
+    with pytest.raises(Aborted, match=reason) as raised:
         check(tmp_path, **settings)
     assert raised.value.status == "skipped"
 
 
 def test_a_missing_torchao_is_named_with_the_line_that_installs_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torchao.quantization", None)
-    with pytest.raises(CaseFailure, match="pip install torchao") as raised:
+    with pytest.raises(Aborted, match="pip install torchao") as raised:
         check(tmp_path)
     assert raised.value.status == "skipped"

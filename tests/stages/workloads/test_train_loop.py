@@ -5,7 +5,7 @@ from checking import case_of, check_case, check_source
 
 from compilewatch.engine.checking.workloads.lockstep import StepRecord
 from compilewatch.engine.checking.workloads.loop_rules import find_leak, find_parting
-from compilewatch.stages.isolation.protocol import CaseFailure
+from compilewatch.engine.process.phases import Aborted
 
 MLP = """
 def build():
@@ -117,7 +117,7 @@ def build(): return Model(3, 3), (torch.arange(3.0),)
     ],
 )
 def test_a_model_that_cannot_be_trained_so_is_skipped(tmp_path, source, reason):
-    with pytest.raises(CaseFailure, match=reason) as raised:
+    with pytest.raises(Aborted, match=reason) as raised:
         check(tmp_path, source=source)
     assert raised.value.status == "skipped"
 

@@ -8,8 +8,8 @@ import torch
 from compilewatch.engine.checking.error_norms import ErrorNorms, error_norms
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.tensor_comparison import TOLERANCES
+from compilewatch.engine.process.phases import own_work
 from compilewatch.engine.tensors import named_leaves
-from compilewatch.stages.isolation.protocol import own_work
 
 _SAMPLED_ELEMENTS = 4099
 _CHUNKS = 256

@@ -14,61 +14,45 @@ from compilewatch.contract.names import Status
 from compilewatch.engine.checking import jitter
 from compilewatch.engine.checking.dependence import results_vary
 from compilewatch.engine.checking.error_norms import error_norms
-from compilewatch.engine.checking.observer import CallSequence, Execution, Observer
+from compilewatch.engine.checking.observer import Execution, Observer
 from compilewatch.engine.checking.sequential_sums import add_sequentially
 from compilewatch.engine.checking.sketch import sketch_tensor
 from compilewatch.engine.checking.snapshot import ExactMismatch, Snapshot, ValueKey, exact_mismatches
 from compilewatch.engine.checking.tensor_comparison import NO_DIGITS_ERROR, TensorComparison
 from compilewatch.engine.checking.ties import NearTies
-from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.devices import Device
-from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import CaseFailure
+from compilewatch.engine.checking.verdict import Doubt, Kind, Verdict
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import Aborted
+from compilewatch.engine.subjects.subject import Subject
 
 USED_EAGER_RNG = "it draws random numbers, so values were checked in a compile with eager's generator"
 _MAX_PAIRS_OF_RERUNS = 4  # of each kind: with jitter, and with near ties tipped
-_KIND_BY_ROLE = {"output": "values", "gradient": "gradient"}  # a difference in any other role is a "mutation"
+_KIND_BY_ROLE: dict[str, Kind] = {"output": "values", "gradient": "gradient"}  # any other role gives a "mutation"
 
 
 class AccuracyChecker:
-    """Checks compiled code against eager and float64.
+    """The accuracy rule. Creating it runs eager, so that the code's own failure is known before anything is compiled.
 
-    Creating it runs eager, so that a model's own failure is known before anything is compiled. `name_call` turns a
-    call's number into the words that a failure's detail starts with. `Observer` explains `seeds`. With
-    `has_ordered_outputs`, a mismatch names the first wrong output, and not the worst.
+    If eager or the compiled code raises, so does this, with `Aborted`.
     """
 
-    def __init__(
-        self,
-        eager: CallSequence,
-        float64: CallSequence,
-        device: Device,
-        name_call: Function | None = "call {}".format,
-        *,
-        seeds: bool = True,
-        has_ordered_outputs: bool = False,
-    ) -> None:
-        self._has_ordered_outputs = has_ordered_outputs
-        self._eager = Execution("repeated eager", eager)
-        self._float64 = Execution("float64", float64, all_threads=False)
-        self._device, self._name_call, self._observer = device, name_call, Observer(device, seeds=seeds)
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._device = subject, subject.device
+        self._eager = Execution("repeated eager", subject.eager)
+        self._float64 = Execution("float64", subject.float64, all_threads=False)
+        self._observer = Observer(subject.device, seeds=not subject.sets_own_seeds)
         with threads.fair_share():
-            self._expected = list(self._observer.run(Execution("eager", eager)))
+            self._expected = list(self._observer.run(Execution("eager", subject.first_eager or subject.eager)))
         self._comparisons: dict[ValueKey, TensorComparison] = {}
         self._exact_mismatches: list[ExactMismatch] = []
-        self._rerun_failures: list[CaseFailure] = []
+        self._rerun_failures: list[Aborted] = []
         self.warnings: list[str] = []
 
-    def check(
-        self, compiled: CallSequence, with_eager_rng: CallSequence | None = None, label: str = "compiled"
-    ) -> Verdict:
-        """Run the compiled code, and return the verdict. `label` is its name in messages.
-
-        `with_eager_rng` is the same code, compiled to draw eager's random numbers. It runs only if the model draws any.
-        """
+    def check(self) -> Verdict:
+        """Run the compiled code, and return the verdict."""
+        label, with_eager_rng = self._subject.compiled_name, self._subject.with_eager_rng
         with threads.fair_share():
-            self._compare(Execution(label, compiled, is_compiled=True))
+            self._compare(Execution(label, self._subject.compiled, is_compiled=True))
             is_random = self._observer.draws_random_numbers
             if is_random and with_eager_rng and self._suspects() and not self._exact_mismatches:
                 self._compare(Execution(label, with_eager_rng, is_compiled=True))
@@ -126,15 +110,15 @@ class AccuracyChecker:
     def _decide(self) -> Verdict:
         suspects = self._suspects()
         if self._observer.draws_random_numbers and suspects and self._differs_like_another_seed(suspects):
-            return self._verdict("inconclusive", suspects[0], None, "the compiled code draws other random numbers")
+            return self._inconclusive(suspects[0], "other_draws", "the compiled code draws other random numbers")
         if wrong := self._stable_suspects():
             return self._with_rerun_failures(self._mismatch(wrong))
         for key, comparison in self._comparisons.items():
             if comparison.is_unstable:
-                return self._verdict("inconclusive", key, None, f"eager disagrees with itself on {key.name}")
+                return self._inconclusive(key, "unstable", f"eager disagrees with itself on {key.name}")
             if comparison.role == "output" and comparison.is_lost_in_noise():
                 detail = f"the rounding error of {key.name} is as large as its values"
-                return self._verdict("inconclusive", key, None, detail)
+                return self._inconclusive(key, "noise", detail)
         return self._verdict("pass", self._least_accurate(), None, None)
 
     def _compare(self, compiled: Execution) -> None:
@@ -166,9 +150,9 @@ class AccuracyChecker:
         """Yield an execution's snapshots. If it fails, as float64 may, it just gives no more evidence."""
         try:
             yield from self._observer.run(execution)
-        except CaseFailure as failure:
+        except Aborted as failure:
             if execution is not self._float64 or failure.status != "eager_error":  # many models have no float64 form
-                self._rerun_failures.append(CaseFailure(failure.status, str(failure)))  # without the frames' tensors
+                self._rerun_failures.append(Aborted(failure.status, str(failure)))  # without the frames' tensors
 
     def _rerun(self, execution: Execution, keys: list[ValueKey]) -> Iterator[tuple[ValueKey, torch.Tensor]]:
         """Yield these tensors from another execution."""
@@ -256,7 +240,7 @@ class AccuracyChecker:
         """Report the worst tensor of the first call that went wrong, and prefer an output."""
         first_call = [key for key in wrong if key.call == wrong[0].call]
         outputs = [key for key in first_call if self._comparisons[key].role == "output"]
-        outputs = outputs[:1] if self._has_ordered_outputs else outputs
+        outputs = outputs[:1] if self._subject.has_ordered_outputs else outputs
         key = max(outputs or first_call, key=lambda key: self._comparisons[key].errors()[0])
         comparison = self._comparisons[key]
         if comparison.fault() == "nonfinite":
@@ -277,7 +261,9 @@ class AccuracyChecker:
         reason = str((ours or self._rerun_failures)[0]).partition("\n")[0]
         doubt = f"rounding could not be ruled out: {reason}"
         if ours and (mismatch.error or 0) < NO_DIGITS_ERROR:
-            return replace(mismatch, status="inconclusive", kind=None, detail=f"{mismatch.detail}, but {doubt}")
+            return replace(
+                mismatch, status="inconclusive", kind=None, doubt="own_fault", detail=f"{mismatch.detail}, but {doubt}"
+            )
         return replace(mismatch, warnings=(*mismatch.warnings, doubt))
 
     def _least_accurate(self) -> ValueKey | None:
@@ -286,12 +272,17 @@ class AccuracyChecker:
         meaningful = {key: error for key, (error, eager) in errors.items() if max(error, eager or 0) < NO_DIGITS_ERROR}
         return max(meaningful, key=meaningful.__getitem__, default=None)
 
-    def _verdict(self, status: Status, key: ValueKey | None, kind: str | None, detail: str | None) -> Verdict:
+    def _inconclusive(self, key: ValueKey, doubt: Doubt, detail: str) -> Verdict:
+        return replace(self._verdict("inconclusive", key, None, detail), doubt=doubt)
+
+    def _verdict(self, status: Status, key: ValueKey | None, kind: Kind | None, detail: str | None) -> Verdict:
         comparison = self._comparisons.get(key) if key else None
         error, eager_error = comparison.errors() if comparison else (None, None)
+        if detail and key and self._subject.name_call:
+            detail = f"{self._subject.name_call(key.call)}: {detail}"
         return Verdict(
             status=status,
-            detail=f"{self._name_call(key.call)}: {detail}" if detail and key and self._name_call else detail,
+            detail=detail,
             kind=kind,
             call=key.call if key else None,
             tensor=key.name if key else None,
@@ -299,6 +290,7 @@ class AccuracyChecker:
             eager_error=eager_error,
             reference=("eager" if eager_error is None else "float64") if comparison else None,
             warnings=tuple(self.warnings),
+            compared=frozenset(each.role for each in self._expected[0].values.values() if each.value is not None),
         )
 
 

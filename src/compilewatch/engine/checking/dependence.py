@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from compilewatch.engine.checking.error_norms import error_norms
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.snapshot import Snapshot
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.subjects.subject import Call
 from compilewatch.engine.tensors import Function, tensors_in
 
 _ROUNDINGS = 4  # a change of this many roundings of the values is never counted

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.conversion import TensorConverter
 from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.seeds import restoring_generators
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function, Inputs, State, named_inputs, tensors_in, with_default_float64
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 
 def check_function(eager: Function, compiled: Function, inputs: Inputs, device: Device) -> Verdict:
@@ -27,11 +27,10 @@ def check_function(eager: Function, compiled: Function, inputs: Inputs, device: 
     """
     try:
         with restoring_generators():
-            checker = AccuracyChecker(
-                partial(one_call, eager, inputs), partial(one_call, eager, inputs, torch.float64), device
-            )
-            return checker.check(partial(one_call, compiled, inputs))
-    except CaseFailure as failure:
+            calls = partial(one_call, eager, inputs)
+            subject = Subject(calls, partial(calls, torch.float64), partial(one_call, compiled, inputs), device)
+            return AccuracyChecker(subject).check()
+    except Aborted as failure:
         return Verdict(failure.status, str(failure))
 
 

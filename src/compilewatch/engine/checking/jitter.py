@@ -11,8 +11,8 @@ import torch
 from compilewatch.engine.devices import Device
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator, after_each_operator
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.process.phases import own_work
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import own_work
 
 # These match the names of ATen operators.
 _SUMS = re.compile(r"(?<!ti)mm$|mv$|dot$|conv(?!ert)|linear|norm|softmax|attention|sum|mean|var|std|avg_pool|rnn|fft")

@@ -16,7 +16,6 @@ from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.contract.workloads import TRAIN_LOOP, TRAINING
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.dependence import computes_outputs_from_inputs
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED, to_outcome, with_warnings
 from compilewatch.engine.checking.random_draws import RandomCheck, RandomFault
 from compilewatch.engine.compile.compiler import Compiler
@@ -24,12 +23,13 @@ from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.origins import module_files
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.subjects.instance import InputChange, ModelSettings
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.subjects.workloads import build_workload, workload_class
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import Function, with_default_float64
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 from compilewatch.stages.sources import model_settings
 
 CONSTANT_OUTPUT = (
@@ -77,9 +77,9 @@ def check_model(case: Case, device: Device, compiler: Compiler, run_step: Functi
     if not case.compiler.ahead_of_time:  # an exported program takes only one shape
         endings: list[InputChange] = ["longer", "other"] if case.compiler.dynamic else ["other"]
         schedules = [[*start, ending] for ending in endings for start in schedules]
-    check = _ModelCheck(case, device, compiler, schedules)
+    check = _ModelCheck(case, device, compiler, schedules, run_step)
     graphs_before, warnings = dynamo.counts()["unique_graphs"], []
-    outcome = check.run(run_step)
+    outcome = check.run()
     if dynamo.counts()["unique_graphs"] == graphs_before and not case.compiler.ahead_of_time:
         warnings.append(NOTHING_CAPTURED)
     if case.compiler.dynamic and check.schedule[-1] != "longer":
@@ -118,38 +118,41 @@ def _check_with_random_inputs(case: Case, device: Device, compiler: Compiler, fi
 class _ModelCheck:
     """Checks a case with the first of these schedules of inputs that the model accepts. Creating it runs eager."""
 
-    def __init__(self, case: Case, device: Device, compiler: Compiler, schedules: list[list[InputChange]]) -> None:
+    def __init__(
+        self,
+        case: Case,
+        device: Device,
+        compiler: Compiler,
+        schedules: list[list[InputChange]],
+        run_step: Function = lambda step: step(),
+    ) -> None:
+        self._run_step = run_step
         self._case, self._device, self._compiler = case, device, compiler
         self._latest_compiled: Workload | None = None
         self._uses_eager_rng = False
         self._random_faults: list[RandomFault] = []
-        is_ordered, float64 = workload_class(case).has_ordered_outputs, partial(self.calls, float64=True)
+        subject = Subject(
+            self.calls,
+            partial(self.calls, float64=True),
+            self._compiled_calls,
+            device,
+            with_eager_rng=self._calls_with_eager_rng,
+            has_ordered_outputs=workload_class(case).has_ordered_outputs,
+        )
         for schedule in schedules:
             self.schedule = schedule
             try:
-                self.checker = AccuracyChecker(self.calls, float64, device, has_ordered_outputs=is_ordered)
+                self.checker = AccuracyChecker(subject)
                 return
-            except CaseFailure as failure:
+            except Aborted as failure:
                 if failure.status != "eager_error" or schedule is schedules[-1]:
                     raise
 
-    def run(self, run_step: Function = lambda step: step()) -> Outcome:
-        def compiled() -> Iterator[Call]:
-            return (replace(call, run=partial(run_step, call.run)) for call in self.calls(self._compiler))
-
-        def with_eager_rng() -> Iterator[Call]:
-            self._check_random_draws()  # now, because the next compile replaces the code that users would run
-            self._uses_eager_rng = True
-            self._save_setup()
-            torch.compiler.reset()
-            on_exit.enter_context(inductor.eager_random_numbers())
-            (folder := self._compiler.folder / "eager-rng").mkdir(exist_ok=True)
-            return self.calls(replace(self._compiler, folder=folder))
-
+    def run(self) -> Outcome:
         self._save_setup()
-        with guarded_buffers(fail_on_overrun), ExitStack() as on_exit:
-            on_exit.callback(self._save_setup)  # compiling may import more
-            outcome = to_outcome(self.checker.check(compiled, with_eager_rng))
+        with guarded_buffers(fail_on_overrun), ExitStack() as self._on_exit:
+            self._on_exit.callback(self._save_setup)  # compiling may import more
+            outcome = to_outcome(self.checker.check())
             faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor)]
             if outcome.status == "mismatch" or not faults:
                 return outcome
@@ -166,6 +169,18 @@ class _ModelCheck:
             if workload.instance.change_inputs(change):
                 yield Call(step, workload.state, reuses_outputs=self._device.uses_cuda_graphs(self._case.compiler))
 
+    def _compiled_calls(self) -> Iterator[Call]:
+        return (replace(call, run=partial(self._run_step, call.run)) for call in self.calls(self._compiler))
+
+    def _calls_with_eager_rng(self) -> Iterator[Call]:
+        self._check_random_draws()  # now, because the next compile replaces the code that users would run
+        self._uses_eager_rng = True
+        self._save_setup()
+        torch.compiler.reset()
+        self._on_exit.enter_context(inductor.eager_random_numbers())
+        (folder := self._compiler.folder / "eager-rng").mkdir(exist_ok=True)
+        return self.calls(replace(self._compiler, folder=folder))
+
     def _save_setup(self) -> None:
         CheckSetup.save(self._case, self._device, self._compiler.folder, self.schedule, self._uses_eager_rng)
 
@@ -178,7 +193,7 @@ class _ModelCheck:
                 eager.run_schedule(self.schedule)
                 check = RandomCheck(eager, self._latest_compiled)
                 self._random_faults = check.faults()
-        except CaseFailure as failure:
+        except Aborted as failure:
             if failure.status == "crash":
                 raise
             # For example, the model may have a cache that cannot take this many calls.
@@ -189,4 +204,4 @@ class _ModelCheck:
 
 
 def fail_on_overrun(buffer: str) -> None:
-    raise CaseFailure("crash", f"the compiled code wrote past the end of a buffer ({buffer}), which corrupts the heap")
+    raise Aborted("crash", f"the compiled code wrote past the end of a buffer ({buffer}), which corrupts the heap")

@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -11,25 +11,11 @@ from compilewatch.contract.names import Status
 from compilewatch.engine.checking.snapshot import EARLIER_OUTPUT, SavedValue, Snapshot, take_snapshot, to_dense_cpu
 from compilewatch.engine.devices import Device
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.phases import COMPILED_PHASE, own_work, phase
 from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.subjects.subject import CallSequence
 from compilewatch.engine.tensors import State, named_leaves
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import own_work, phase
-
-COMPILED_PHASE = "compiled"  # the tag of the phases in which a crash or a hang is the compiler's fault
-
-
-@dataclass(frozen=True)
-class Call:
-    """One call of the code under test."""
-
-    run: Callable[[], Any]  # returns the outputs
-    state: Callable[[], State] = dict
-    reuses_outputs: bool = False  # whether the next call may overwrite the outputs, as CUDA graphs do by design
-
-
-# Builds the code under test afresh, and yields its calls one by one.
-CallSequence = Callable[[], Iterator[Call]]
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import torch
 
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator, decomposition_of
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.process.phases import own_work
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import own_work
 
 _LONGEST_RUN = 4096  # Inductor starts a new running sum after this many terms
 _HIDES_SUMS = re.compile(r"native_\w+_norm_backward|_(log_)?softmax_backward_data")  # the names of ATen operators

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from compilewatch.engine.checking.sketch import sketch_tensor
+from compilewatch.engine.checking.verdict import Kind
 from compilewatch.engine.internals.tensor_kinds import (
     dtype_name,
     has_plain_storage,
@@ -56,7 +57,7 @@ class ValueKey(NamedTuple):
 
 class ExactMismatch(NamedTuple):
     key: ValueKey
-    kind: str  # see `Accuracy.kind`
+    kind: Kind
     detail: str
 
 
@@ -87,7 +88,7 @@ def exact_mismatches(call: int, expected: Snapshot, actual: Snapshot) -> Iterato
             detail = f"{name} has shape {[*other.shape]}, and {[*eager.shape]} in eager"
             yield ExactMismatch(key, "shape", detail)
         elif other.type != eager.type:
-            kind = "dtype" if are_tensors else "structure"
+            kind: Kind = "dtype" if are_tensors else "structure"
             yield ExactMismatch(key, kind, f"{name} is {other.type}, and {eager.type} in eager")
         elif not are_tensors and other.value != eager.value:
             yield ExactMismatch(key, "values", f"{name} is {other.value!r:.200}, and {eager.value!r:.200} in eager")

@@ -19,8 +19,8 @@ import torch
 
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.process.phases import own_work
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import own_work
 
 # A near tie is within this many rounding errors of falling the other way.
 _WINDOW = 6

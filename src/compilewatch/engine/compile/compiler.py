@@ -18,10 +18,11 @@ from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import toolchain
 from compilewatch.engine.internals.dynamo import enable_compiled_autograd
 from compilewatch.engine.internals.inductor import inductor_options, load_package, save_package
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.ranks import own_rank
 from compilewatch.engine.subjects.instance import ModelInstance
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import CaseFailure, case_folder, phase
+from compilewatch.stages.isolation.protocol import case_folder
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Compiler:
         modules = dict(model.named_modules())
         for pattern in self.variant.uncompiled:
             if not (names := fnmatch.filter(modules, pattern)):
-                raise CaseFailure("skipped", f"no submodule's name matches {pattern!r}, in the variant's `uncompiled`")
+                raise Aborted("skipped", f"no submodule's name matches {pattern!r}, in the variant's `uncompiled`")
             for name in names:
                 modules[name].forward = torch.compiler.disable(modules[name].forward)
 

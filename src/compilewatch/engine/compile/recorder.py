@@ -11,7 +11,7 @@ from compilewatch.contract.generated_code import normalize_source
 from compilewatch.contract.measurements import Compilation
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.internals import inductor
-from compilewatch.stages.isolation import device_lock, resources
+from compilewatch.engine.process import device_lock, resources
 
 _KERNEL = re.compile(r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".*\bvoid +(cpp_\w+)\(", re.MULTILINE)
 # Matrix products and convolutions go to tuned libraries by design, as `extern_kernels`. They are not fallbacks.

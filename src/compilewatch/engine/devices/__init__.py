@@ -11,7 +11,7 @@ from torch.profiler import ProfilerActivity
 
 from compilewatch.contract.devices import DEVICES
 from compilewatch.engine.lookup import find_class
-from compilewatch.engine.tensors import Function
+from compilewatch.engine.tensors import Function, tensors_in
 
 if TYPE_CHECKING:  # the accuracy rule imports this module, and must not need pydantic
     from compilewatch.contract.variants import Variant
@@ -88,3 +88,8 @@ class Device(ABC):
 def get_device(name: str) -> Device:
     """Return the device with a declared name. This does not initialize it, so it is safe before a fork."""
     return find_class(__name__, name)(name)  # type: ignore[no-any-return]
+
+
+def device_of(values: object) -> Device:
+    """Return the GPU if a tensor in this nested structure is on one, and else the CPU."""
+    return get_device("cuda" if any(each.is_cuda for each in tensors_in(values)) else "cpu")

@@ -10,8 +10,8 @@ import torch
 from torch.profiler import ProfilerActivity
 
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.resources import first_output_line
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.resources import first_output_line
 
 if TYPE_CHECKING:  # the accuracy rule uses this module, and must not need pydantic
     from compilewatch.contract.variants import Variant

@@ -17,8 +17,8 @@ from compilewatch.engine.scripts.repro_imports import CarriedModules
 from compilewatch.engine.scripts.repro_loop import show_loop_fault
 from compilewatch.engine.scripts.user_files import UserFiles, collect_user_files
 from compilewatch.engine.subjects.workloads import workload_class
+from compilewatch.stages.isolation.placement import thread_count
 from compilewatch.stages.isolation.protocol import case_folder
-from compilewatch.stages.isolation.resources import thread_count
 from compilewatch.stages.sources import source_module
 from compilewatch.stages.sources.user_code import import_context, module_name
 

@@ -7,8 +7,8 @@ from functools import partial
 from compilewatch.contract.names import Layer
 from compilewatch.engine.internals import switches
 from compilewatch.engine.internals.switches import Switch
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.search.trials import Search, Symptom, Trials, smallest_subset
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 _MAX_SINGLE_TRIES = 8
 # From the most specific answer to the least. With its lowerings off, Inductor runs the decomposed graph eagerly, so a
@@ -69,6 +69,6 @@ class CulpritSearch:
 
 
 def _switches_used_by(compile_once: Callable[[], object], *, runs_code: bool) -> list[Switch]:
-    with switches.recording_switches(runs_code=runs_code) as used, contextlib.suppress(CaseFailure):
+    with switches.recording_switches(runs_code=runs_code) as used, contextlib.suppress(Aborted):
         compile_once()
     return [*dict.fromkeys(used), *switches.options()]

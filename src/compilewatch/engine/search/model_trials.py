@@ -17,12 +17,12 @@ from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo
 from compilewatch.engine.internals.switches import without_cached_graphs
 from compilewatch.engine.measuring.timing.pairs import time_pairs
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.search.changes.change import Change
 from compilewatch.engine.search.changes.model_file import ModelFiles
 from compilewatch.engine.search.trials import Search, Symptom, Trials
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.stages.coverage import measure_coverage
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 _CALLS_TO_SETTLE = 3  # the second call may make a value dynamic, and the third one that depends on it
 
@@ -121,7 +121,7 @@ def _verify(case: Case, job: Job, compiler: Compiler) -> Symptom:
         return symptom
     try:
         fresh = _symptom(check_fresh_inputs(case, get_device(job.device), compiler))
-    except CaseFailure as failure:
+    except Aborted as failure:
         fresh = Symptom(failure.status, str(failure))
     return fresh if fresh.passed else replace(fresh, detail=f"with random inputs, {fresh.detail}")
 

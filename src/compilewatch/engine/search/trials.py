@@ -15,8 +15,8 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Status
-from compilewatch.engine.checking.observer import COMPILED_PHASE
-from compilewatch.stages.isolation.protocol import CaseFailure, ProcessResult, ProcessSpec, case_folder
+from compilewatch.engine.process.phases import COMPILED_PHASE, Aborted
+from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec, case_folder
 
 T = TypeVar("T")
 # Like a `CaseCoroutine`, this runs in the parent, asks for child processes, and must not compute with torch.
@@ -117,7 +117,7 @@ def _call(title: str, function: Callable[[], Any], file: Path) -> Outcome:
     start = time.monotonic()
     try:
         returned = function()
-    except CaseFailure as failure:
+    except Aborted as failure:
         returned = _symptom_of(failure)
     ending = ": ".join(filter(None, [returned.status, returned.detail])) if isinstance(returned, Symptom) else "done"
     print(f"  {time.monotonic() - start:.1f} s, {ending.splitlines()[0]}")
@@ -125,7 +125,7 @@ def _call(title: str, function: Callable[[], Any], file: Path) -> Outcome:
     return Outcome(status="pass")
 
 
-def _symptom_of(failure: CaseFailure) -> Symptom:
+def _symptom_of(failure: Aborted) -> Symptom:
     if failure.status != "error" or not (error := failure.__cause__):
         return Symptom(failure.status, str(failure), kind="overrun" if failure.status == "crash" else None)
     in_backward = any("backward" in frame.name for frame in traceback.extract_tb(error.__traceback__))

@@ -8,11 +8,11 @@ import torch
 
 from compilewatch.contract.variants import Variant
 from compilewatch.engine.conversion import move_to
+from compilewatch.engine.process.phases import exit_if_forked, own_work
 from compilewatch.engine.ranks import own_rank
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.quantization import quantize_model
 from compilewatch.engine.tensors import Function, Inputs, batch_size_of, plain_parts, tensors_in, with_batch_size
-from compilewatch.stages.isolation.protocol import exit_if_forked, own_work
 
 InputChange = Literal[
     "same",  # as in the call before

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from compilewatch.stages.isolation.protocol import CaseFailure
+from compilewatch.engine.process.phases import Aborted
 
 _NO_TORCHAO = (
     "torchao is not installed. Run `pip install torchao`, "
@@ -19,18 +19,16 @@ def quantize_model(model: Any, config_name: str, arguments: dict[str, Any]) -> N
         quantization = importlib.import_module("torchao.quantization")
     except ModuleNotFoundError as error:
         is_absent = (error.name or "").startswith("torchao")
-        raise CaseFailure(
-            "skipped", _NO_TORCHAO if is_absent else f"run `pip install {error.name}` for torchao"
-        ) from None
+        raise Aborted("skipped", _NO_TORCHAO if is_absent else f"run `pip install {error.name}` for torchao") from None
     try:
         config = getattr(quantization, config_name)(**arguments)
     except (AttributeError, TypeError, ValueError) as error:
-        raise CaseFailure("skipped", f"torchao does not accept the variant's `quantize`: {error}") from None
+        raise Aborted("skipped", f"torchao does not accept the variant's `quantize`: {error}") from None
     if isinstance(model, torch.nn.Module):
         _replace_conv1d_by_linear(model)
         quantization.quantize_(model, config)
     if not quantized_elements(model):
-        raise CaseFailure("skipped", f"the model has no linear layer that {config_name} quantizes")
+        raise Aborted("skipped", f"the model has no linear layer that {config_name} quantizes")
 
 
 def quantized_elements(model: Any) -> int:

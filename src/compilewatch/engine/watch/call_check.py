@@ -1,17 +1,14 @@
 """Judge one real call against eager replays of it, by the accuracy stage's rule."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 
-from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call
-from compilewatch.engine.checking.snapshot import ValueKey, exact_mismatches, take_snapshot, to_dense_cpu
-from compilewatch.engine.checking.tensor_comparison import TensorComparison
+from compilewatch.engine.checking.results import judge_results, plainly_agree
+from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals.inductor_draws import torch_generator_states, with_inductors_draws
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.replay.generators import is_same_state, random_state
@@ -19,7 +16,6 @@ from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.tensors import Function, State
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.recorded_call import RecordedCall, Replay, Results, is_output
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 _OTHER_DRAWS = "it draws random numbers, and eager could not be made to draw the same"
 
@@ -119,7 +115,7 @@ class CallCheck:
     def _depends_on_draws(self, paths: list[str]) -> bool:
         reseeded, eager = self._replay(other_seed=True).results, self._eager.results
         shared = [path for path in paths if path in reseeded and path in eager]
-        return not _plainly_agree(_state(eager, shared), _state(reseeded, shared))
+        return not plainly_agree(_state(eager, shared), _state(reseeded, shared))
 
     def _judge_results(self, compiled: Results) -> Verdict:
         eager = self._eager.results
@@ -148,32 +144,17 @@ class CallCheck:
         return _is_tensor(value) or self._has_changed(path)
 
     def _judge(self, eager: State, compiled: State, rerun: Callable[..., State]) -> Verdict:
-        if _plainly_agree(eager, compiled):
-            return Verdict("pass")
-        recorded = [eager]
-
-        def calls(produce: Callable[[], State]) -> Iterator[Call]:
-            state: State = {}
-            yield Call(lambda: state.update(produce()), lambda: state)
-
-        def in_float64() -> State:
+        def rerun_if_safe(*, float64: bool) -> State:
             try:
-                return rerun(float64=True)
-            except CannotCheck as refusal:  # the rule does without float64 where that fails
-                raise RuntimeError(str(refusal)) from None
+                return rerun(float64=float64)
+            except CannotCheck as refusal:
+                if float64:  # the rule does without float64 where that fails
+                    raise RuntimeError(str(refusal)) from None
+                raise
 
-        on_gpu = any(_is_tensor(each) and each.is_cuda for each in self._eager.results.values())
-        try:
-            checker = AccuracyChecker(
-                partial(calls, lambda: recorded.pop() if recorded else rerun(float64=False)),
-                partial(calls, in_float64),
-                get_device("cuda" if on_gpu else "cpu"),
-                name_call=None,
-                seeds=False,
-            )
-            verdict = checker.check(partial(calls, lambda: compiled))
-        except CaseFailure as failure:
-            raise CannotCheck(f"the comparison ended with {failure.status}") from failure
+        verdict = judge_results(compiled, eager, rerun_if_safe)
+        if verdict.doubt == "own_fault" and not verdict.tensor:
+            raise CannotCheck("the comparison failed")
         if verdict.status == "inconclusive":
             raise CannotCheck("eager's own results vary too much to judge by")
         return verdict
@@ -215,15 +196,6 @@ def _filled(gradients: Results, other: Results) -> State:
             if each is not None
         }
     }
-
-
-def _plainly_agree(eager: State, compiled: State) -> bool:
-    """Apply the rule's first step, which needs no further evidence."""
-    expected, actual = take_snapshot(eager, {}), take_snapshot(compiled, {})
-    if any(each.kind != "aliasing" for each in exact_mismatches(ValueKey(1, "").call, expected, actual)):
-        return False
-    pairs = [(each, actual.values[name].value) for name, each in expected.values.items() if _is_tensor(each.value)]
-    return not any(TensorComparison(a.value, b, a.role).fault() for a, b in pairs if not a.equals(b))
 
 
 def _are_equal(a: Any, b: Any) -> bool:

@@ -19,6 +19,7 @@ from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
 from compilewatch.engine.machine import describe_environment
+from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.containment import SignalHandlerError
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.replay.tensor_copier import collect_leftover_copies
@@ -30,7 +31,6 @@ from compilewatch.engine.watch.process_log import Activity, Instructions, Proces
 from compilewatch.engine.watch.recorded_call import this_thread
 from compilewatch.engine.watch.sampling import Budget, signature_of
 from compilewatch.engine.watch.sources import SourceHasher
-from compilewatch.stages.isolation.protocol import describe_error, is_out_of_memory
 
 _MAX_REPORTS = 5  # wrong tensors of one function; after that, wrong calls are only counted
 

@@ -16,8 +16,9 @@ from compilewatch.contract.variants import Variant
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.compile.recorder import CompileRecorder
 from compilewatch.engine.devices import get_device
-from compilewatch.stages.isolation import device_lock, placement
-from compilewatch.stages.isolation.protocol import is_out_of_memory
+from compilewatch.engine.process import device_lock
+from compilewatch.engine.process.phases import is_out_of_memory
+from compilewatch.stages.isolation import placement
 from compilewatch.stages.performance import _copies_exactly
 
 
@@ -113,7 +114,7 @@ def test_inductors_compile_workers_are_gone_before_timing(tmp_path):
 
 def test_each_gpu_has_its_own_lock(tmp_path):
     job = job_in(tmp_path, stage="performance", device="cuda", gpus=["GPU-a", "GPU-b"])
-    with device_lock.shared(job, 1), device_lock.exclusive():
+    with placement.sharing_device(job, 1), device_lock.exclusive():
         locked = {Path(each.path).stem for each in psutil.Process().open_files() if each.path.endswith(".room")}
     assert locked == {"GPU-b"}
 

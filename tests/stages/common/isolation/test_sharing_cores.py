@@ -12,14 +12,15 @@ JOB = """
 import json, os, pathlib, sys, time
 from compilewatch.contract.config import Config
 from compilewatch.contract.job import Job
+from compilewatch.stages.isolation import placement
 folder = pathlib.Path(sys.argv[1])
 places = dict.fromkeys(["output", "artifacts", "scratch", "toolchain", "locks"], folder)
 job = Job(stage="accuracy", cases=[], device="cpu", config=Config(threads=2, jobs=2), **places)
 """
 WITHOUT_SPINNING = """
 import threading, torch
-from compilewatch.stages.isolation import threads
-threads.configure(job)
+from compilewatch.engine.process import threads
+placement.set_threads(job)
 x = torch.randn(1_000_003)
 with threads.use_all():
     expected = x.sum()
@@ -32,12 +33,12 @@ for helper in threading.enumerate()[1:]:
 print(json.dumps([inside, after, total.equal(expected)]))
 """
 TWO_TIMED_SECTIONS = """
-from compilewatch.stages.isolation import device_lock
+from compilewatch.engine.process import device_lock
 def say(text):
     os.write(1, f"{text}\\n".encode())
     time.sleep(0.5)
 name = str(os.fork())
-with device_lock.shared(job):
+with placement.sharing_device(job):
     (folder / name).touch()
     while len(list(folder.glob("[0-9]*"))) < 2:
         time.sleep(0.01)

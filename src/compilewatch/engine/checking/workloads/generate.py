@@ -13,11 +13,11 @@ from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.workloads.points import finite_or_none
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.generate import Generate, logits_name
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import phase
 
 
 def check_generate(case: Case, device: Device, compiler: Compiler, run_step: Function) -> Outcome:

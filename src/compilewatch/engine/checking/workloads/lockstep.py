@@ -20,15 +20,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from compilewatch.engine.checking.observer import COMPILED_PHASE
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.internals.dynamo import counts
-from compilewatch.engine.memory import allocated_bytes
+from compilewatch.engine.process.memory import allocated_bytes
+from compilewatch.engine.process.phases import COMPILED_PHASE, own_work, phase
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.workloads.parallel import unsharded
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import Function, Inputs, State, named_leaves, plain_parts, tensors_in
-from compilewatch.stages.isolation.protocol import own_work, phase
 
 _SAMPLED_WEIGHTS = 4099  # of each parameter
 

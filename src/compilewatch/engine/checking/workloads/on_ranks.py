@@ -7,17 +7,17 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.model_check import CONSTANT_OUTPUT
-from compilewatch.engine.checking.observer import Call
 from compilewatch.engine.checking.outcomes import to_outcome
 from compilewatch.engine.checking.workloads.preparation import prepared_to_compare
 from compilewatch.engine.checking.workloads.shared_calls import SharedCalls, call_with_whole_gradients
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.ranks import from_every_rank, own_rank, rank_count
 from compilewatch.engine.subjects.instance import InputChange
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import Function, with_default_float64
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 # DDP rebuilds its buckets after the first step, so the later ones run other code.
 _CHANGING: list[InputChange] = ["same", "rolled", "rolled", "other"]
@@ -46,8 +46,8 @@ def check_on_ranks(case: Case, device: Device, compiler: Compiler | None, run_st
             compiled=partial(calls, run_step, compiler),
         ) as shared,
     ):
-        checker = AccuracyChecker(shared["eager"], shared["float64"], device)
-        outcome = to_outcome(checker.check(shared["compiled"]))
+        checker = AccuracyChecker(Subject(shared["eager"], shared["float64"], shared["compiled"], device))
+        outcome = to_outcome(checker.check())
         if outcome.status == "pass" and schedule is _CHANGING and not checker.results_depend_on_inputs():
             outcome = outcome.model_copy(update={"status": "inconclusive", "detail": CONSTANT_OUTPUT})
     return agreed_outcome(prepared.with_caveats(outcome))
@@ -92,7 +92,7 @@ def _accepts(schedule: list[InputChange], case: Case, device: Device) -> bool:
     try:
         with phase("running the model eagerly", "eager_error"):
             build_workload(case, device).run_schedule(schedule[:2])
-    except CaseFailure as failure:
+    except Aborted as failure:
         if failure.status != "eager_error":
             raise
         return False

@@ -1,19 +1,18 @@
 """Judge each pass of a training loop by the accuracy rule, without paying for that rule's reruns at every step."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from compilewatch.contract.case import Case
 from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.observer import Call, CallSequence
 from compilewatch.engine.checking.tensor_comparison import NOISE_FACTOR
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads.lockstep import ComparedPass, Distance, results_of
 from compilewatch.engine.checking.workloads.shared_calls import SharedCalls
 from compilewatch.engine.devices import Device
 from compilewatch.engine.ranks import on_any_rank
+from compilewatch.engine.subjects.subject import Call, Subject, results_as_calls
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import State, with_default_float64
@@ -50,24 +49,23 @@ class PassJudge:
         reruns = partial(self._rerun, compared)
         with SharedCalls(eager=reruns, float64=partial(reruns, float64=True)) as shared:
             # The results at hand are judged, because a fault that depends on earlier steps would not come again.
-            recorded: CallSequence = partial(_replay, compared.eager)
-            eager = itertools.chain([recorded], itertools.repeat(shared["eager"]))
-            checker = AccuracyChecker(
-                lambda: next(eager)(), shared["float64"], self._device, lambda _: title, seeds=False
+            subject = Subject(
+                shared["eager"],
+                shared["float64"],
+                partial(results_as_calls, lambda: compared.compiled),
+                self._device,
+                first_eager=partial(results_as_calls, lambda: compared.eager),
+                sets_own_seeds=True,
+                name_call=lambda _: title,
             )
-            return checker.check(partial(_replay, compared.compiled))
+            return AccuracyChecker(subject).check()
 
     def _rerun(self, compared: ComparedPass, *, float64: bool = False) -> Iterator[Call]:
-        workload, results = build_workload(self._case, self._device, float64=float64), State()
+        workload = build_workload(self._case, self._device, float64=float64)
         assert isinstance(workload, TrainLoop)
 
-        def run() -> None:
+        def run() -> State:
             outputs = with_default_float64(partial(compared.run, workload)) if float64 else compared.run(workload)
-            results.update(results_of(workload, outputs, compared.is_evaluation))
+            return results_of(workload, outputs, compared.is_evaluation)
 
-        yield Call(run, lambda: results)
-
-
-def _replay(recorded: State) -> Iterator[Call]:
-    results = State()
-    yield Call(partial(results.update, recorded), lambda: results)
+        yield from results_as_calls(run)

@@ -10,18 +10,17 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.checker import USED_EAGER_RNG
 from compilewatch.engine.checking.model_check import CheckSetup, fail_on_overrun
-from compilewatch.engine.checking.observer import COMPILED_PHASE
 from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED, with_warnings
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.process.phases import COMPILED_PHASE, phase
 from compilewatch.engine.ranks import on_any_rank
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.instance import InputChange
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import phase
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from compilewatch.engine.checking.error_norms import error_norms
 from compilewatch.engine.checking.outcomes import with_warnings
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.devices import Device
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.quantization import quantized_elements
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import tensors_in
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 
 def with_quantization_error(outcome: Outcome, case: Case, device: Device) -> Outcome:
@@ -25,7 +25,7 @@ def with_quantization_error(outcome: Outcome, case: Case, device: Device) -> Out
             plain, _, _ = _run_eagerly(case.with_variant(quantize=None), device)
             pairs = [(a, b) for a, b in zip(quantized, plain, strict=True) if a.shape == b.shape]
             error = max((error_norms(*pair).relative for pair in pairs), default=math.inf)
-    except CaseFailure as failure:
+    except Aborted as failure:
         return with_warnings(outcome, [str(failure).partition("\n")[0]])
     update = {
         "quantization_error": error if math.isfinite(error) else None,

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.checking.observer import Call, CallSequence
 from compilewatch.engine.ranks import from_every_rank
 from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.subjects.subject import Call, CallSequence
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.subjects.workloads.parallel import unsharded
 from compilewatch.engine.tensors import Function

@@ -24,14 +24,14 @@ from compilewatch.engine.checking.workloads.points import finite_or_none
 from compilewatch.engine.checking.workloads.preparation import prepared_to_compare
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
-from compilewatch.engine.memory import sees_tensors
+from compilewatch.engine.process import threads
+from compilewatch.engine.process.memory import sees_tensors
+from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.ranks import on_any_rank
 from compilewatch.engine.subjects.instance import InputChange
 from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import Function, with_default_float64
-from compilewatch.stages.isolation import threads
-from compilewatch.stages.isolation.protocol import CaseFailure, phase
 
 _MIN_BIAS = 1e-3  # a long float32 sum can be off by a tenth of this, and always in the same direction
 _BIAS_PROBES = 8
@@ -130,7 +130,7 @@ class _LoopCheck:
             return None
         try:
             slopes = list(self._slopes_from_float64([each.tensor or "" for each in suspects]))
-        except CaseFailure as failure:
+        except Aborted as failure:
             if failure.status == "error":
                 raise
             self._warnings += [

@@ -10,8 +10,9 @@ from compilewatch.contract.measurements import Samples
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.measuring.timing.conditions import LoadMonitor, pin_threads
+from compilewatch.engine.process import device_lock
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation import device_lock, resources
+from compilewatch.stages.isolation import placement
 
 _MIN_SAMPLE_MS = 5  # shorter calls are timed in batches
 _MAX_SAMPLE_MS = 50  # limits a batch if one function is far slower than the other
@@ -45,7 +46,7 @@ def time_pairs(
     In a round of a comparison, the base's and the head's processes take the device in alternating time slices, so that
     both see the same state of the machine.
     """
-    device, cpus = get_device(job.device), resources.timing_cpus(job)
+    device, cpus = get_device(job.device), placement.timing_cpus(job)
     timer = timer or device.timer
     inductor.stop_compile_workers()
     pin_threads(cpus)

@@ -18,15 +18,15 @@ from compilewatch.contract.job import Job
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.function_check import one_call
 from compilewatch.engine.checking.model_check import fail_on_overrun
-from compilewatch.engine.checking.observer import COMPILED_PHASE, Call
 from compilewatch.engine.checking.tensor_comparison import TOLERANCES
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, phase
 from compilewatch.engine.search.minimal.program import Program
 from compilewatch.engine.search.minimal.script import CompileSettings, Script
 from compilewatch.engine.search.trials import Symptom
+from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation.protocol import describe_error, phase
 
 _MAX_OUTPUT_LENGTH = 3000
 _FAULTS = {"mismatch": "gives a wrong result", "error": "raises an error", "crash": "crashes"}
@@ -51,9 +51,10 @@ def check_program(program: Program, settings: CompileSettings, job: Job, switch_
         return (replace(call, reuses_outputs=True) for call in each_call)  # a script compares only one call
 
     eager = partial(calls, module.function)
-    checker = AccuracyChecker(eager, partial(eager, torch.float64), get_device(job.device))
+    subject = Subject(eager, partial(eager, torch.float64), partial(calls, module.compiled), get_device(job.device))
+    checker = AccuracyChecker(subject)
     with guarded_buffers(fail_on_overrun):
-        verdict = checker.check(partial(calls, module.compiled))
+        verdict = checker.check()
     return Symptom(verdict.status, verdict.detail, verdict.kind, verdict.call, verdict.tensor)
 
 

@@ -6,8 +6,8 @@ from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.compile.recorder import CompileRecorder
 from compilewatch.engine.devices import Device
 from compilewatch.engine.lookup import find_class
+from compilewatch.engine.process.phases import phase
 from compilewatch.engine.subjects.workloads.base import Workload
-from compilewatch.stages.isolation.protocol import phase
 from compilewatch.stages.sources import build_model
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.process.phases import exit_if_forked
 from compilewatch.engine.subjects.instance import InputChange, ModelInstance
 from compilewatch.engine.tensors import Function, Inputs, State, named_inputs
-from compilewatch.stages.isolation.protocol import exit_if_forked
 
 
 class Workload(ABC):

@@ -9,10 +9,10 @@ from unittest.mock import patch
 import torch
 
 from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.subjects.instance import ModelInstance
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import Function, tensors_in
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 # The tokens that eager chose, by model and prompt shape. All the instances in a process follow them, even in float64.
 # Otherwise one near tie would send two correct runs down different texts, and nothing after it could be compared.
@@ -33,9 +33,7 @@ class Generate(Workload):
         super().__init__(instance, compiler)
         self._decode = instance.hooks.get("decode")
         if not (self._decode or getattr(instance.model, "can_generate", bool)()):
-            raise CaseFailure(
-                "skipped", "generate needs a transformers model that can generate, or decode() in its file"
-            )
+            raise Aborted("skipped", "generate needs a transformers model that can generate, or decode() in its file")
         self.new_tokens: int = instance.settings.workload["new_tokens"]
         # The model's example is known to fit its positions, so by default the longest text is as long as that.
         length = self._example_tokens().size(1)
@@ -137,9 +135,7 @@ class Generate(Workload):
         for tensor in tensors_in(self.instance.inputs):
             if tensor.dim() == 2 and tensor.dtype in (torch.int32, torch.int64):
                 return tensor
-        raise CaseFailure(
-            "skipped", "generate needs token ids among the model's inputs, with the shape [batch, length]"
-        )
+        raise Aborted("skipped", "generate needs token ids among the model's inputs, with the shape [batch, length]")
 
     def _now(self) -> float:
         torch.get_device_module(self.instance.settings.device).synchronize()

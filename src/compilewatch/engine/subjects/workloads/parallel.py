@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
+from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.ranks import rank_count
 from compilewatch.engine.subjects.instance import ModelSettings
-from compilewatch.stages.isolation.protocol import CaseFailure
 
 
 class _Caller(torch.nn.Module):
@@ -25,7 +25,7 @@ def parallelize(model: torch.nn.Module, settings: ModelSettings) -> Any:
     """Return what to call in place of the model. As in torch's own examples, it is compiled after it is wrapped."""
     variant = settings.variant
     if not any(each.requires_grad for each in model.parameters()):
-        raise CaseFailure("skipped", f"{variant.parallel} needs a module with parameters to train")
+        raise Aborted("skipped", f"{variant.parallel} needs a module with parameters to train")
     arguments: dict[str, Any] = dict(variant.parallel_arguments)
     model = _Caller(model) if model.forward.__module__.startswith("torch.nn.") else model
     if variant.parallel == "ddp":

@@ -10,11 +10,11 @@ import torch
 
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.cotangents import differentiable_outputs
+from compilewatch.engine.process.phases import Aborted, describe_error, is_out_of_memory, own_work
 from compilewatch.engine.subjects.instance import ModelInstance, shift_first_input
 from compilewatch.engine.subjects.workloads.parallel import reshard
 from compilewatch.engine.subjects.workloads.training import Training
 from compilewatch.engine.tensors import Function, Inputs, State, tensors_in
-from compilewatch.stages.isolation.protocol import CaseFailure, describe_error, is_out_of_memory, own_work
 
 _LEARNING_RATE = 3e-4
 _MAX_GRADIENT_NORM = 1.0
@@ -29,7 +29,7 @@ class TrainLoop(Training):
         super().__init__(instance, compiler)
         self._parameters = [each for each in self._parameters if each.requires_grad]
         if not self._parameters:
-            raise CaseFailure("skipped", "train-loop needs a module with parameters to train")
+            raise Aborted("skipped", "train-loop needs a module with parameters to train")
         self._batches = self._own_batches() if "batches" in instance.hooks else self._shifted_batches()
         self._optimizer = self._new_optimizer()
         self._schedule = torch.optim.lr_scheduler.LambdaLR(self._optimizer, self._rate_factor)
@@ -88,14 +88,14 @@ class TrainLoop(Training):
                 raise
             self.forward()  # if this raises too, the fault is the model's
             detail = f"the model fails on batches made by moving its input's values: {describe_error(error)}"
-            raise CaseFailure("skipped", f"define batches() in the model file, because {detail}") from None
+            raise Aborted("skipped", f"define batches() in the model file, because {detail}") from None
 
     def _loss(self, outputs: Any) -> Any:
         """Take a scalar output for a loss, and pull any other towards a fixed random target."""
         if own_loss := self.instance.hooks.get("loss"):
             return own_loss(outputs)
         if not (roots := differentiable_outputs(outputs)):
-            raise CaseFailure("skipped", "train-loop needs an output that depends on the parameters")
+            raise Aborted("skipped", "train-loop needs an output that depends on the parameters")
         terms = []
         for name, root in roots.items():
             values = root.to(torch.promote_types(root.dtype, torch.float32))

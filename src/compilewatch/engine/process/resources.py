@@ -1,23 +1,12 @@
 """Ask the system how many cores and how much memory this process may use, and how much it is using."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os
 import subprocess
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from compilewatch.contract.devices import DEVICES
-
-if TYPE_CHECKING:  # the accuracy rule imports this module, and must not need pydantic
-    from compilewatch.contract.job import Job
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-_USABLE_MEMORY_FRACTION = 0.85
-_BYTES_PER_CASE = 8 << 30
-_MAX_PARALLEL_CASES = 16
 _MIN_CPU_FRACTION = 0.25  # so that a timeout does come, whatever the load
 
 
@@ -32,29 +21,10 @@ def physical_cores() -> list[int]:
     return list(by_core.values())[:allowed]
 
 
-def thread_count(job: Job) -> int:
-    return job.config.threads or len(physical_cores())
-
-
-def timing_cpus(job: Job) -> list[int]:
-    """Return the CPUs that timed work is pinned to: one physical core per thread, if there are enough."""
-    cores, threads = physical_cores(), thread_count(job)
-    return cores[:threads] if threads <= len(cores) else sorted(os.sched_getaffinity(0))
-
-
-def memory_limit_bytes(job: Job) -> int:
-    """Return how much memory the running cases may hold together."""
-    if job.config.memory_limit_gb:
-        return int(job.config.memory_limit_gb * 2**30)
+def total_memory_bytes() -> int:
+    """Return the machine's memory, or the container's limit if that is lower."""
     cgroup = [_read("/sys/fs/cgroup/memory.max"), _read("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
-    total = min([os.sysconf("SC_PHYS_PAGES") * _PAGE_BYTES, *(int(text) for text in cgroup if text.isdigit())])
-    return int(_USABLE_MEMORY_FRACTION * total)
-
-
-def parallel_cases(job: Job) -> int:
-    """Return how many cases run at once. The default is one per GPU, because more would share its memory."""
-    fitting = min(len(physical_cores()), memory_limit_bytes(job) // _BYTES_PER_CASE, _MAX_PARALLEL_CASES)
-    return job.config.jobs or max(1, min(fitting, len(job.gpus)) if DEVICES[job.device].gpu else fitting)
+    return min([os.sysconf("SC_PHYS_PAGES") * _PAGE_BYTES, *(int(text) for text in cgroup if text.isdigit())])
 
 
 def available_cpu_fraction() -> float:

@@ -9,22 +9,18 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from compilewatch.contract.job import Job
-from compilewatch.stages.isolation.protocol import send_to_parent
+from compilewatch.engine.process.phases import send_to_parent
 
 _open_locks: list[tuple[int, int]] = []  # the queue and main file descriptors of each enclosing `shared`
 
 
 @contextmanager
-def shared(job: Job, gpu: int = 0) -> Iterator[None]:
-    """Hold the lock together with others. All work is done inside this, so that timed work can wait for it.
-
-    Each GPU has its own lock, and `gpu` is a position in `job.gpus`.
-    """
-    name = job.gpus[gpu].replace("/", "-") if job.gpus else job.device
+def shared(folder: Path, name: str) -> Iterator[None]:
+    """Hold a device's lock together with others. All work is done inside this, so that timed work can wait for it."""
     # The files keep these endings, so that runs of different releases exclude each other.
-    paths = job.locks / f"{name}.door", job.locks / f"{name}.room"
+    paths = folder / f"{name}.door", folder / f"{name}.room"
     queue, main = (os.open(path, os.O_RDONLY | os.O_CREAT, 0o666) for path in paths)
     _open_locks.append((queue, main))
     try:

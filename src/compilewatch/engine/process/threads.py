@@ -5,27 +5,19 @@ times slower. Work whose thread count does not matter therefore uses only its sh
 the threads, but is not timed, makes them sleep instead of spin.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
 
 import torch
-
-from compilewatch.stages.isolation.resources import parallel_cases, thread_count
-
-if TYPE_CHECKING:  # the accuracy rule imports this module, and must not need pydantic
-    from compilewatch.contract.job import Job
 
 _IDLE_POOLS = 2  # with the working pool, that is more threads than CPUs, even with two CPUs per core
 _counts: dict[str, int] = {}  # empty outside a child process, where the thread count is left alone
 
 
-def configure(job: Job) -> None:
-    _counts.update(all=thread_count(job), share=max(1, thread_count(job) // parallel_cases(job)))
-    torch.set_num_threads(_counts["all"])
+def configure(count: int, parallel_cases: int) -> None:
+    _counts.update(all=count, share=max(1, count // parallel_cases))
+    torch.set_num_threads(count)
 
 
 def use_all() -> AbstractContextManager[None]:
