@@ -2,6 +2,8 @@
 
 python -m compilewatch.stages JOB     run one job file
 python -m compilewatch.stages -       run one job for each line of standard input, so that torch is imported only once
+
+With --no-preload before JOB, the models' libraries are imported only in the cases' own processes.
 """
 
 import json
@@ -34,6 +36,8 @@ def main() -> None:
             _serve_requests()
         case [path]:
             run_job(Job.model_validate_json(Path(path).read_bytes()))
+        case ["--no-preload", path]:
+            run_job(Job.model_validate_json(Path(path).read_bytes()), preloads=False)
         case _:
             sys.exit(__doc__)
     os._exit(0)  # torch takes a second to shut down, and nothing is left to flush

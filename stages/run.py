@@ -33,28 +33,34 @@ from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
 
 
-def run_job(job: Job) -> None:
+def run_job(job: Job, *, preloads: bool = True) -> None:
     """Run the job's stage, and append one result per case to `job.output`."""
     for folder in (job.artifacts, job.scratch, job.toolchain, job.locks, job.output.parent):
         folder.mkdir(parents=True, exist_ok=True)
     # Inductor reads TMPDIR when it is imported, to choose the folder for its precompiled headers.
     tempfile.tempdir = os.environ["TMPDIR"] = str(job.toolchain)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.toolchain / "inductor")
-    # This process must never initialize CUDA, or its forked children could not use it.
+    # So that asking whether there is a GPU does not initialize CUDA, which forked children could then not use.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     os.environ.update(DEVICES[job.device].variables)
 
     gc.disable()  # imports make millions of objects, and almost no garbage
     with placement.sharing_device(job):
         stage = importlib.import_module(f"compilewatch.stages.{job.stage.replace('-', '_')}")
-        from compilewatch.stages.isolation.supervisor import Supervisor  # imports torch, so it comes last
+        # These import torch, so they come last.
+        from compilewatch.stages.isolation import forking
+        from compilewatch.stages.isolation.supervisor import Supervisor
 
-    if STAGES[job.stage].cases is None:
+    has_cases = STAGES[job.stage].cases is not None
+    if preloads and has_cases:
+        _preload(stage, job)
+    if preloads and not forking.forks_can_use_device(job):
+        forking.run_in_new_interpreter(job)
+    elif not has_cases:
         # Its one child mostly waits for the C++ compiler. Use that time to import what the next stages need.
-        Supervisor(job).run({job.stage: partial(stage.run_case, None, job)}, meanwhile=partial(_preload, stage, job))
-        return
-    _preload(stage, job)
-    if job.round_requests:
+        meanwhile = partial(_preload, stage, job) if preloads else None
+        Supervisor(job).run({job.stage: partial(stage.run_case, None, job)}, meanwhile)
+    elif job.round_requests:
         cases = {case.id: case for case in job.cases}
         for request in _read_round_requests(job.round_requests):
             Supervisor(job).run({request.case_id: partial(stage.run_round, cases[request.case_id], job, request.kind)})

@@ -27,8 +27,8 @@ SOURCES = {
     "torchbench": "torchbench",
 }
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-# Other modules may start threads or initialize CUDA when imported, so only these are imported before the fork.
-_SAFE_TO_PRELOAD = ("timm", "torchvision", "transformers")
+# Only these are imported before the fork. They take seconds, and other modules may start threads.
+_PRELOADED = ("timm", "torchvision", "transformers")
 
 
 def source_module(case: Case) -> ModuleType:
@@ -64,7 +64,7 @@ def libraries_to_preload(cases: Iterable[Case]) -> list[str]:
             names += _imports_in(Path(source.target))
         else:
             names.append(source.kind)
-    return [name for name in dict.fromkeys(names) if name.replace(":", ".").partition(".")[0] in _SAFE_TO_PRELOAD]
+    return [name for name in dict.fromkeys(names) if name.replace(":", ".").partition(".")[0] in _PRELOADED]
 
 
 def _imports_in(path: Path) -> list[str]:

@@ -96,6 +96,16 @@ def test_cases_are_spread_over_the_gpus_of_the_first_model_and_each_has_its_own_
     assert set(cpus["GPU-aaaa"]).isdisjoint(cpus["GPU-bbbb"]) or len(os.sched_getaffinity(0)) == 1
 
 
+def test_a_library_that_starts_cuda_when_it_is_imported_fails_no_case(measure, monkeypatch, tmp_path):
+    (tmp_path / "timm.py").write_text("import stand_in\nstand_in.init()\n")  # as transformers does, through torchao
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    stored = measure({"importer": "    import timm" + MODELS["faster"]}, device="cuda", stages=["load"])
+    assert {row["stage"]: row["status"] for row in stored.rows("from results")} == {
+        "environment": "pass",
+        "load": "pass",
+    }
+
+
 @pytest.mark.long
 def test_a_kernel_is_timed_on_the_visible_gpu_and_without_the_cuda_graphs_of_max_autotune(
     measure, monkeypatch, tmp_path
