@@ -12,8 +12,18 @@ import signal
 import sys
 from pathlib import Path
 
-from compilewatch.contract.job import Job
+from compilewatch.contract.job import COMMANDS_VARIABLE, Job
+from compilewatch.contract.programs import with_command
 from compilewatch.stages.run import run_job
+
+
+def _read_job(path: str) -> Job:
+    job, commands = (
+        Job.model_validate_json(Path(path).read_bytes()),
+        json.loads(os.environ.pop(COMMANDS_VARIABLE, "{}")),
+    )
+    cases = [with_command(case, commands[case.id]) if case.id in commands else case for case in job.cases]
+    return job.model_copy(update={"cases": cases})
 
 
 def _serve_requests() -> None:
@@ -23,9 +33,9 @@ def _serve_requests() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         os.environ.update(request["secrets"])
-        run_job(Job.model_validate_json(Path(request["job"]).read_bytes()))
+        run_job(_read_job(request["job"]))
         for name in request["secrets"]:
-            del os.environ[name]
+            os.environ.pop(name, None)
         print("done", file=replies, flush=True)
 
 
@@ -35,9 +45,9 @@ def main() -> None:
         case ["-"]:
             _serve_requests()
         case [path]:
-            run_job(Job.model_validate_json(Path(path).read_bytes()))
+            run_job(_read_job(path))
         case ["--no-preload", path]:
-            run_job(Job.model_validate_json(Path(path).read_bytes()), preloads=False)
+            run_job(_read_job(path), preloads=False)
         case _:
             sys.exit(__doc__)
     os._exit(0)  # torch takes a second to shut down, and nothing is left to flush

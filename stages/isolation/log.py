@@ -1,12 +1,13 @@
 """Collect what a case prints."""
 
-import os
+import re
 from pathlib import Path
 
 from compilewatch.contract import limits
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import Secrets
 
 _KEPT_AT_EACH_END = limits.LOG_BYTES // 2
+_CUT_WORD = re.compile(rb"\S{0,256}")
 
 
 class CaseLog:
@@ -22,11 +23,18 @@ class CaseLog:
             del self._text[_KEPT_AT_EACH_END : _KEPT_AT_EACH_END + excess]
             self._dropped_bytes += excess
 
-    def save(self, path: Path) -> bool:
+    def save(self, path: Path, secrets: Secrets) -> bool:
         """Write the log with its secrets removed. Return False, and write nothing, if it is empty."""
         if not self._text:
             return False
-        marker = f"\n[{self._dropped_bytes:,} bytes left out]\n".encode() if self._dropped_bytes else b""
-        text = (self._text[:_KEPT_AT_EACH_END] + marker + self._text[_KEPT_AT_EACH_END:]).decode(errors="replace")
-        path.write_text(redact(text, os.environ), encoding="utf-8")
+        text = bytes(self._text)
+        if self._dropped_bytes:  # the words at the cut go too, since a part of a secret would not be recognized
+            start, end = text[:_KEPT_AT_EACH_END], text[_KEPT_AT_EACH_END:]
+            marker = f"\n[{self._dropped_bytes:,} bytes left out]\n".encode()
+            text = _without_first_word(start[::-1])[::-1] + marker + _without_first_word(end)
+        path.write_text(secrets.mask(text.decode(errors="replace")), encoding="utf-8")
         return True
+
+
+def _without_first_word(text: bytes) -> bytes:
+    return _CUT_WORD.sub(b"", text, count=1)

@@ -1,7 +1,6 @@
 """Run a job's cases, several at once, and write exactly one result for each."""
 
 import fcntl
-import os
 import select
 import sys
 from collections.abc import Callable
@@ -9,8 +8,9 @@ from dataclasses import dataclass, field
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
+from compilewatch.contract.programs import commands_of
 from compilewatch.contract.records import Result
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
@@ -101,12 +101,12 @@ class Supervisor:
             self._running[ChildProcess(spec, job, case.gpu, folder, case.log, [case.gpu])] = case
 
     def _write_result(self, case: _RunningCase, outcome: Outcome) -> None:
-        job = self._job
+        job, secrets = self._job, Secrets(commands_of(self._job.cases).values())
         log_file = job.artifacts / f"{case.case_id}-{job.stage}.log"
-        log = job.stored_path(log_file) if case.log.save(log_file) else None
+        log = job.stored_path(log_file) if case.log.save(log_file, secrets) else None
         result = Result(stage=job.stage, case_id=case.case_id, outcome=outcome, seconds=case.seconds, log=log)
         with job.output.open("a", encoding="utf-8") as file:
-            file.write(redact(result.model_dump_json(), os.environ) + "\n")
+            file.write(secrets.mask_record(result).model_dump_json() + "\n")
 
     def _exit_if_host_is_gone(self) -> None:
         if self._job.host_lock is None:

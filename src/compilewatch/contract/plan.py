@@ -6,6 +6,7 @@ from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
+from compilewatch.contract.programs import commands_of
 from compilewatch.contract.stages import ENVIRONMENT, Stage
 
 
@@ -31,6 +32,11 @@ class Plan(FrozenModel):
     reuse: str | None = None  # an image or interpreter that we built with those versions; used if it still exists
     hardware: str | None = None  # the hardware class of the workers that run it, or None to run it here
     is_incremental: bool = False  # whether it may reuse earlier results; see docs/incremental.md
+
+    @property
+    def commands(self) -> list[list[str]]:
+        """The commands of its programs, and of those in the config that it does not run."""
+        return [*commands_of(self.cases.values()).values(), *(each.command for each in self.config.programs.values())]
 
     @property
     def is_attached(self) -> bool:

@@ -1,6 +1,7 @@
 """The config's tables for watching a user's own program."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -33,6 +34,16 @@ class ProgramSettings(FrozenModel):
     @classmethod
     def of(cls, case: Case) -> Self:
         return cls.model_validate({"folder": case.source.target, **case.source.options})
+
+
+def commands_of(cases: Iterable[Case]) -> dict[str, list[str]]:
+    """Return the commands of the cases that are programs, by case id."""
+    return {case.id: ProgramSettings.of(case).command for case in cases if case.source.kind == "program"}
+
+
+def with_command(case: Case, command: list[str]) -> Case:
+    source = case.source.model_copy(update={"options": {**case.source.options, "command": command}})
+    return case.model_copy(update={"source": source})
 
 
 class WatchSettings(FrozenModel):

@@ -1,12 +1,12 @@
 """One run's journal: append records to it, and keep track of which cases have a result."""
 
 import contextlib
-import os
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
+from secrets import token_hex
 from typing import Self
 
 from compilewatch.contract.config import Config
@@ -18,10 +18,10 @@ from compilewatch.contract.measurements import Environment, Outcome
 from compilewatch.contract.names import RunnerName, RunState
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result, RunChanged, RunStarted
-from compilewatch.contract.secrets import redact
 from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, STAGES, Stage
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.execution.user_paths import with_user_paths
-from compilewatch.planning.derived import pinned_to, with_passwords
+from compilewatch.planning.derived import pinned_to, with_commands, with_passwords
 from compilewatch.runners.usage import register_home
 from compilewatch.store import journal, running
 from compilewatch.store.order import RunOrder
@@ -56,7 +56,7 @@ class RunJournal:
     @classmethod
     def new(cls, home: Home, plan: Plan, runner: RunnerName, role: ExperimentRole | None = None) -> Self:
         """Give a new run its id. Nothing is written until `in_progress`."""
-        return cls(home, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", plan, runner, role)
+        return cls(home, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{token_hex(2)}", plan, runner, role)
 
     @classmethod
     def of(cls, home: Home, run_id: str) -> Self:
@@ -88,7 +88,7 @@ class RunJournal:
             raise UsageError(f"The run {run_id} watched a program, which cannot be resumed. Run that command again.")
         if changed := [key for key in keys_from_flags if getattr(current, key) != getattr(stored.plan.config, key)]:
             raise UsageError(f"A resumed run keeps its plan, so its {changed[0]} cannot change. Give --resume alone.")
-        stored.plan = stored.plan_to_repeat(current)
+        stored.plan = with_commands(stored.plan_to_repeat(current), current)
         return stored
 
     @property
@@ -136,8 +136,10 @@ class RunJournal:
         plan = with_passwords(self.plan, current)
         return pinned_to(plan, self.environment) if self.environment else plan
 
-    def redacted_plan(self) -> Plan:
-        return Plan.model_validate_json(redact(self.plan.model_dump_json(), os.environ))
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Masks all that the run stores or sends. `plan` itself keeps the real commands and passwords."""
+        return Secrets(self.plan.commands)
 
     @contextlib.contextmanager
     def in_progress(self) -> Iterator[None]:
@@ -160,7 +162,7 @@ class RunJournal:
             if result.stage == ENVIRONMENT:
                 self._check_environment(result.outcome)
             if (key := (result.stage, result.case_id)) not in self.outcomes:
-                new.setdefault(key, with_user_paths(result, self.plan))
+                new.setdefault(key, self.secrets.mask_record(with_user_paths(result, self.plan)))
         if new:
             self.append(*new.values())
         for result in new.values():
@@ -169,7 +171,7 @@ class RunJournal:
 
     def append(self, *records: journal.Record) -> None:
         try:
-            journal.append(self.home.journal(self.run_id), *records)
+            journal.append(self.home.journal(self.run_id), *map(self.secrets.mask_record, records))
         except OSError as error:
             raise ResumableError(f"Cannot write the journal in {self.home.path}: {error.strerror}.") from error
 
@@ -220,7 +222,7 @@ class RunJournal:
             self._has_interrupted_program = True
 
     def _record_start(self) -> None:
-        now, plan = datetime.now(UTC), self.redacted_plan()
+        now, plan = datetime.now(UTC), self.plan
         if self.home.journal(self.run_id).exists():
             self.append(RunChanged(changed_at=now, state="running"))
         else:

@@ -8,7 +8,9 @@ from typing import Self
 from compilewatch.contract.errors import InfrastructureError, ResumableError
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
+from compilewatch.contract.programs import commands_of
 from compilewatch.contract.records import Result
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.execution.disks import MIN_FREE_BYTES, check_disks
 from compilewatch.runners.base import Runner
 from compilewatch.store import journal
@@ -29,12 +31,12 @@ class RunningStage:
         self.is_done = False
 
     def __enter__(self) -> Self:
-        job = self._job
+        job, masked = self._job, Secrets(commands_of(self._job.cases).values()).mask_record(self._job)
         self._check_disks()
         try:
             job.artifacts.mkdir(parents=True, exist_ok=True)
             job.output.write_bytes(b"")
-            (job_file := job.output.with_suffix(".job")).write_text(job.model_dump_json(), encoding="utf-8")
+            (job_file := job.output.with_suffix(".job")).write_text(masked.model_dump_json(), encoding="utf-8")
         except OSError as error:
             raise ResumableError(f"Cannot write {error.filename or job.output}: {error.strerror}.") from error
         with contextlib.ExitStack() as stack:

@@ -1,6 +1,5 @@
 """The sides of an experiment. A side is an environment that a user names, such as a torch version or a git revision."""
 
-import os
 import re
 import shutil
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,10 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.measurements import Environment
 from compilewatch.contract.plan import GitCheckout, Plan
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.execution.run_journal import RunJournal
 from compilewatch.planning import git
-from compilewatch.planning.derived import only_cases, pinned_to, relocated, with_settings
+from compilewatch.planning.derived import only_cases, pinned_to, relocated, with_commands, with_settings
 from compilewatch.runners import versions
 from compilewatch.runners.cache import cache_folder
 
@@ -52,7 +51,7 @@ def parse_side(text: str, plan: Plan, folder: Path) -> Side:
     prefix, _, rest = text.partition(":")
     is_image_tag = prefix == "python" and rest[:1].isdigit()  # as in python:3.12-slim
     kind, name = (prefix, rest) if prefix in _PREFIXES and not is_image_tag else (None, text)
-    label, path = redact(name, os.environ), (folder / Path(name).expanduser()).absolute()
+    label, path = mask(name), (folder / Path(name).expanduser()).absolute()
     if text == ".":
         return Side("the working tree")
     if kind in ("torch", None) and name.endswith(".whl"):
@@ -79,7 +78,8 @@ def torch_side(version: str) -> Side:
 
 def plan_again(run: RunJournal, current: Config, case_ids: set[str], track: str) -> Plan:
     """Return a plan for some of an earlier run's cases, on this machine and with the code that is checked out now."""
-    plan = with_settings(only_cases(run.plan_to_repeat(current), case_ids), track=track, compare=current.compare)
+    plan = with_commands(only_cases(run.plan_to_repeat(current), case_ids), current)
+    plan = with_settings(plan, track=track, compare=current.compare)
     checkout = plan.checkout and git.checkout_of(plan.checkout.root)
     return plan.model_copy(update={"checkout": checkout, "hardware": None, "is_incremental": False})
 

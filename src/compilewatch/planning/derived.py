@@ -7,12 +7,13 @@ from pathlib import Path
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
+from compilewatch.contract.errors import UsageError
 from compilewatch.contract.measurements import Environment
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.programs import ProgramSettings
+from compilewatch.contract.programs import ProgramSettings, commands_of, with_command
 from compilewatch.contract.stages import ENVIRONMENT, STAGES, Stage
-
-_KEYS_WITH_URLS = ("index_url", "nightly_index_url", "packages", "torch")
+from compilewatch.engine.secrets.masking import URL_KEYS, Secrets
+from compilewatch.engine.secrets.names import MASK
 
 
 def with_settings(plan: Plan, **settings: object) -> Plan:
@@ -26,9 +27,27 @@ def incremental(plan: Plan, is_incremental: bool) -> Plan:
 
 
 def with_passwords(plan: Plan, current: Config) -> Plan:
-    """Return a stored plan with its redacted URLs taken from the current config. Passwords are never stored."""
-    redacted = [key for key in _KEYS_WITH_URLS if "***" in str(getattr(plan.config, key))]
-    return with_settings(plan, **{key: getattr(current, key) for key in redacted})
+    """Return a stored plan with its masked URLs taken from the current config. Passwords are never stored."""
+    masked = [key for key in URL_KEYS if MASK in str(getattr(plan.config, key))]
+    return with_settings(plan, **{key: getattr(current, key) for key in masked})
+
+
+def with_commands(plan: Plan, current: Config) -> Plan:
+    """Return a stored plan with its masked commands taken from the current config. Raises if that lacks one."""
+    cases = dict(plan.cases)
+    for case_id, stored in commands_of(plan.cases.values()).items():
+        if not any(MASK in word for word in stored):
+            continue
+        case = cases[case_id]
+        command = current.programs[case.model].command if case.model in current.programs else None
+        # A command that was given to `watch` can have the name of another program in the config.
+        if command is None or (not case.spec and Secrets([command]).mask_command(command) != stored):
+            raise UsageError(
+                f"The command of the program {case.model!r} holds a secret, so it was not stored whole. To run it "
+                f"again, put it in the config as programs.{case.model}.command."
+            )
+        cases[case_id] = with_command(case, command)
+    return plan.model_copy(update={"cases": cases})
 
 
 def pinned_to(plan: Plan, recorded: Environment) -> Plan:
@@ -72,11 +91,13 @@ def relocated(plan: Plan, old: Path, new: Path, *, moves_environment: bool = Fal
     def move_case(case: Case) -> Case:
         target = Path(case.source.target)
         source = case.source.model_copy(update={"target": str(move(target))})
+        moved = case.model_copy(update={"source": source})
         if source.kind == "program":
             words = ProgramSettings.of(case).command
-            command = [str(move(Path(word))) if word.startswith(f"{old}/") else word for word in words]
-            source = source.model_copy(update={"options": {**source.options, "command": command}})
-        return case.model_copy(update={"source": source}) if target.is_absolute() else case
+            moved = with_command(
+                moved, [str(move(Path(word))) if word.startswith(f"{old}/") else word for word in words]
+            )
+        return moved if target.is_absolute() else case
 
     cases = {case_id: move_case(case) for case_id, case in plan.cases.items()}
     return plan.model_copy(update={"cases": cases, "import_paths": [*map(move, plan.import_paths)]})

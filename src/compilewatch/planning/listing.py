@@ -10,6 +10,7 @@ from compilewatch.contract.names import DType
 from compilewatch.contract.stages import STAGES
 from compilewatch.contract.variants import Variant
 from compilewatch.contract.workloads import WORKLOADS
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.planning import exporters, kernels
 from compilewatch.planning.catalog import built_in_models
 from compilewatch.planning.models import all_variants
@@ -30,7 +31,8 @@ def list_choices(config: Config, suite: str | None) -> list[Row]:
             raise UsageError(f"There is no suite {suite!r}. {suggest(suite, known)}")
         return [row for row in rows if row[2] == suite]
     rows += [("model", spec, None, "from the config") for spec in config.models if spec not in models]
-    rows += [("program", name, None, shlex.join(program.command)) for name, program in config.programs.items()]
+    for name, program in config.programs.items():
+        rows.append(("program", name, None, shlex.join(Secrets([program.command]).mask_command(program.command))))
     rows += [("stage", stage, None, spec.needs and f"needs {spec.needs}") for stage, spec in STAGES.items()]
     rows += [("mode", mode, None, None) for mode in WORKLOADS]
     rows += [("dtype", dtype, None, None) for dtype in get_args(DType)]

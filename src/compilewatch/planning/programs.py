@@ -10,6 +10,7 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.programs import ProgramSettings
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.planning.patterns import override_for
 
 _NO_TIMEOUT = 1e9  # seconds
@@ -55,6 +56,7 @@ def without_specs(plan: Plan) -> Plan:
 
 def default_name(command: list[str]) -> str:
     """Return the stem of the script that a command runs, or else of its module or program."""
+    command = Secrets([command], {}).mask_command(command)
     scripts = [word for word in command if word.endswith((".py", ".sh"))]
     others = [word for word in command if re.match(r"[\w./]", word) and not _LAUNCHERS.fullmatch(Path(word).name)]
     is_inline = "-c" in command[:3]

@@ -9,7 +9,7 @@ from docker.errors import DockerException, ImageNotFound
 from docker.models.containers import Container
 
 from compilewatch.contract.errors import InfrastructureError, ResumableError
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners.base import DockerUnavailable
 
 _REQUEST_TIMEOUT = 600  # seconds; an engine that is committing a 6 GB layer answers slowly
@@ -41,7 +41,7 @@ def translate_errors(action: str) -> Iterator[None]:
 
 def error_text(error: Exception) -> str:
     """Return the engine's explanation of an error on one line, without secrets."""
-    return redact(" ".join(str(getattr(error, "explanation", None) or error).split()), os.environ)
+    return mask(" ".join(str(getattr(error, "explanation", None) or error).split()))
 
 
 def remove_container(container: Container) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.job import Job
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners import stage_variables
 from compilewatch.runners.cache import short_hash, stage_code_folder
 
@@ -71,7 +71,7 @@ class ForkServer:
             self._busy = False
         elif (status := self._process.poll()) is not None:
             self._log.seek(0)
-            log = redact(self._log.read()[-2000:].decode(errors="replace"), os.environ)
+            log = mask(self._log.read().decode(errors="replace"))[-2000:]
             raise InfrastructureError(f"The stage's process ended with status {status}.\n{log}".strip())
         return not self._busy
 

@@ -6,7 +6,7 @@ import subprocess
 from uv import find_uv_bin
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners import package_index
 from compilewatch.runners.cache import cache_folder
 
@@ -21,7 +21,7 @@ def run_uv(arguments: list[str], variables: dict[str, str], standard_input: str 
     done = subprocess.run(command, input=standard_input, env=environment, capture_output=True, text=True)
     if done.returncode == 0:
         return done.stdout
-    message = redact(" ".join(done.stderr.split())[-1500:], os.environ)
+    message = mask(" ".join(done.stderr.split()))[-1500:]
     if "No solution found" in message:  # uv has no exit status for this
         raise UsageError(f"This torch and these packages cannot be installed. Check their versions. uv: {message}")
     raise InfrastructureError(f"uv failed: {message}")

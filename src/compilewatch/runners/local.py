@@ -12,9 +12,9 @@ from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import secrets_in
 from compilewatch.contract.stages import STAGES
-from compilewatch.runners import requirements
+from compilewatch.engine.secrets.names import credentials_in
+from compilewatch.runners import requirements, stage_variables
 from compilewatch.runners.base import Say, StageProcess
 from compilewatch.runners.cache import cache_folder, cache_root, short_hash
 from compilewatch.runners.fork_server import ForkServer
@@ -70,8 +70,12 @@ class LocalRunner:
             self._server = ForkServer.reuse_or_start(self.python, job, may_reuse=False)
         elif self._server is None or not self._server.is_alive():
             self._server = ForkServer.reuse_or_start(self.python, job)
-        tokens = {name: value for name, value in secrets_in(os.environ).items() if not name.startswith("PREFECT_")}
-        self._server.start_stage(job_file, tokens if STAGES[job.stage].network else {})
+        secrets = stage_variables.for_commands(job)
+        if STAGES[job.stage].network:
+            secrets |= {
+                name: value for name, value in credentials_in(os.environ).items() if not name.startswith("PREFECT_")
+            }
+        self._server.start_stage(job_file, secrets)
         return self._server
 
     def close(self) -> None:

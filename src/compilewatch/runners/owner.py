@@ -54,7 +54,7 @@ def clean_up_after_crashes() -> None:
 @functools.cache
 def _create_scratch_folder(parent: Path) -> Path:
     # The folder is hidden until it is locked. Otherwise another command could take its owner for dead.
-    (hidden := parent / f".{OWNER_ID}").mkdir()
+    (hidden := parent / f".{OWNER_ID}").mkdir(0o700)  # it will hold the user's compiled code and output
     fcntl.flock(os.open(hidden / "alive", os.O_WRONLY | os.O_CREAT, 0o666), fcntl.LOCK_EX)
     os.environ[_VARIABLE] = OWNER_ID
     folder = hidden.rename(parent / OWNER_ID)

@@ -1,10 +1,14 @@
 """Choose the environment variables of a stage."""
 
 import contextlib
+import json
 import os
 from pathlib import Path
 
-from compilewatch.contract.secrets import secrets_in
+from compilewatch.contract.job import COMMANDS_VARIABLE, Job
+from compilewatch.contract.programs import commands_of
+from compilewatch.engine.secrets.masking import Secrets
+from compilewatch.engine.secrets.names import credentials_in
 from compilewatch.runners import package_index
 from compilewatch.runners.cache import cache_folder
 
@@ -51,7 +55,20 @@ def for_downloading() -> dict[str, str]:
     return {**found, **package_index.proxy_variables()}
 
 
+def for_commands(job: Job) -> dict[str, str]:
+    """Return the variables that give a stage its programs' commands, which are masked in the job's file.
+
+    A secret of the host that is in a command gets a variable too, so that the stage knows to mask it.
+    """
+    if not (commands := commands_of(job.cases)):
+        return {}
+    words = [word for command in commands.values() for word in command]
+    used = [value for value in Secrets().values if any(value in word for word in words)]
+    secrets = {f"COMPILEWATCH_SECRET_{number}": value for number, value in enumerate(used)}
+    return {COMMANDS_VARIABLE: json.dumps(commands), **secrets}
+
+
 def from_host(*prefixes: str) -> dict[str, str]:
     """Return the host's variables that start with one of the prefixes, except secrets."""
-    left_out = {*secrets_in(os.environ), *_NEVER_INHERITED}
+    left_out = {*credentials_in(os.environ), *_NEVER_INHERITED}
     return {name: value for name, value in os.environ.items() if name.startswith(prefixes) and name not in left_out}

@@ -9,7 +9,7 @@ import httpx
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.home import Home
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.service import server
 
 
@@ -27,7 +27,7 @@ def check(home: Home) -> None:
             )
         else:
             message = f"No Prefect server answers at {url} ({error}). Start it, or unset PREFECT_API_URL."
-        raise InfrastructureError(redact(message, os.environ)) from error
+        raise InfrastructureError(mask(message)) from error
 
 
 def is_open_to_web_pages(home: Home, url: str) -> bool:

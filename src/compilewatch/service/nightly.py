@@ -49,8 +49,7 @@ class Nightly:
             update_state(self.home, is_going=False, last_good=began)
         except BaseException as error:
             cause = str(error) if isinstance(error, Exception) else "It was stopped before it finished."
-            resume = "".join(f"\nTo finish it: compilewatch run --resume {run_id}" for run_id in self.run_ids)
-            notifications.notify_failure(self.home, config.notify, type(error).__name__, cause + resume)
+            notifications.notify_failure(self.home, config.notify, type(error).__name__, cause, self.run_ids)
             with contextlib.suppress(CompilewatchError):
                 update_state(self.home, is_going=False)
             raise

@@ -1,10 +1,13 @@
 """Write the notifications: of a new finding, an unneeded workaround, and a nightly that fails or is missed."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from compilewatch.contract.config import Config
 from compilewatch.contract.home import Home
 from compilewatch.contract.service import NotifySettings
+from compilewatch.contract.stages import WATCH
 from compilewatch.report.data.diagnoses import read_unneeded_workarounds
 from compilewatch.report.data.run import Finding, merged_by_fault, read_run_report
 from compilewatch.report.document import Facts, Section
@@ -79,10 +82,12 @@ def notify_unneeded_workarounds(home: Home, config: Config, since: datetime) -> 
         outbox.queue(home, config.notify, notification)
 
 
-def notify_failure(home: Home, settings: NotifySettings, kind: str, cause: str) -> None:
+def notify_failure(home: Home, settings: NotifySettings, kind: str, cause: str, run_ids: Sequence[str] = ()) -> None:
     """Queue a notification of a failed nightly. Each kind of failure is sent once, until a nightly succeeds again."""
     last_good = NightlyState.of(home).last_good
-    body = f"{cause}\nThe last successful nightly: {_format_time(last_good)}."
+    lines = [cause.partition("\n")[0]]  # any further lines are the output of the process that failed
+    lines += [f"To finish it: compilewatch run --resume {run_id}" for run_id in run_ids]
+    body = "\n".join([*lines, f"The last successful nightly: {_format_time(last_good)}."])
     failure = Notification(event="failed", id=f"{kind} {last_good}", subject="The nightly failed", body=body)
     outbox.queue(home, settings, failure)
 
@@ -102,6 +107,7 @@ def notify_if_missed(home: Home, config: Config, now: datetime) -> None:
 
 
 def _finding_notification(home: Home, run_id: str, finding: Finding) -> Notification:
+    finding = _without_program_output(finding)
     covered, report = [finding, *finding.same_fault], report_url(home, run_id)
     episodes = [episode for each in covered for episode in each.episodes]
     details = {"run_id": run_id, "report": report, "command": finding.command, "episodes": plain(episodes)}
@@ -118,6 +124,12 @@ def _finding_notification(home: Home, run_id: str, finding: Finding) -> Notifica
         body=f"{text}\n{report}",
         details=details,
     )
+
+
+def _without_program_output(finding: Finding) -> Finding:
+    """Drop what a watched program printed or raised. That can be anything, and a notification goes to a third party."""
+    episodes = [{**each, "detail": None} if each["stage"] == WATCH else each for each in finding.episodes]
+    return replace(finding, episodes=episodes, same_fault=[*map(_without_program_output, finding.same_fault)])
 
 
 def _as_text(facts: Facts) -> str:

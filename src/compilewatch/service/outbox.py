@@ -15,8 +15,8 @@ from filelock import FileLock
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
-from compilewatch.contract.secrets import redact
 from compilewatch.contract.service import NotifySettings
+from compilewatch.engine.secrets.masking import Secrets, mask
 from compilewatch.runners.cache import short_hash
 from compilewatch.service.receivers import WEBHOOK, Notification, Receiver, open_receiver
 
@@ -58,6 +58,7 @@ def was_queued(home: Home, notification: Notification) -> bool:
 
 def queue(home: Home, settings: NotifySettings, notification: Notification) -> None:
     """Save a notification for `deliver` to send, unless it has been queued before."""
+    notification = Secrets().mask_record(notification)
     try:
         with _lock(home):
             if not was_queued(home, notification):
@@ -146,7 +147,7 @@ def _cause(error: Exception) -> str:
     """Describe an error without its URL, which is often a secret."""
     if status := _status(error):
         return f"it answered {status}"
-    return redact(f"{type(error).__name__}: {error}", os.environ)[:200]
+    return mask(f"{type(error).__name__}: {error}")[:200]
 
 
 def _destinations(settings: NotifySettings) -> list[str]:

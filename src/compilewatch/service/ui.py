@@ -4,7 +4,6 @@ None of it is needed for measuring, so a flow goes on if Prefect's server is dow
 """
 
 import contextlib
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from prefect.states import Completed
 
 from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
 from compilewatch.contract.home import Home
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.report.formats import render_report, render_verdict
 from compilewatch.report.markdown import escaped
 from compilewatch.report.progress import Progress
@@ -63,7 +62,7 @@ def logged_progress(progress: Progress | None = None) -> Progress:
 
     def log(line: str) -> None:
         with contextlib.suppress(MissingContextError):  # outside a flow, or in a thread that started before it
-            get_run_logger().info(line)
+            get_run_logger().info(mask(line))
 
     progress = progress or Progress()
     progress.copy_to(log)
@@ -145,7 +144,7 @@ def prefect_errors() -> Iterator[None]:
         if error.response.status_code in (401, 403):
             message = "Prefect's server refused the request. Set PREFECT_API_AUTH_STRING to its user:password."
             raise UsageError(message) from error
-        raise InfrastructureError(f"Prefect's server failed: {redact(str(error), os.environ)}") from error
+        raise InfrastructureError(f"Prefect's server failed: {mask(str(error))}") from error
     except httpx.HTTPError as error:
         raise InfrastructureError(f"Prefect's server does not answer: {error!r}") from error
 

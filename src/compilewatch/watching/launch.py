@@ -13,6 +13,7 @@ from typing import Literal
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.engine.watch.process_log import STOP, VARIABLE, Instructions
 from compilewatch.watching import processes
 from compilewatch.watching.output_relay import OutputRelay
@@ -38,7 +39,7 @@ class ProgramEnd(FrozenModel):
 
     exit_code: int  # as `subprocess` gives it: negative for a signal
     seconds: float
-    last_output: str = ""  # empty if it wrote to a terminal
+    last_output: str = ""  # empty if it did not fail, or wrote to a terminal
     limit_reached: Literal["max_calls", "max_seconds"] | None = None
     signal_passed_on: str | None = None  # the last signal that `watch` itself received
     left_running: list[str] = []  # the names of its processes that outlived it; what they do later is not seen
@@ -74,8 +75,9 @@ def run_program(
     `package` is the folder of our own code. `python`, if given, is what the command `python` is to mean.
     """
     logs.mkdir(parents=True, exist_ok=True)
-    instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls)
-    start = ProgramStart(command=shlex.join(program.command), time=time.time())
+    secrets, given = Secrets([program.command], environment), Secrets([program.command], {}).values
+    instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls, secrets=given)
+    start = ProgramStart(command=shlex.join(secrets.mask_command(program.command)), time=time.time())
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")
     if python:
         program, environment = _with_interpreter(program, environment, python)
@@ -88,6 +90,9 @@ def run_program(
             end = ProgramEnd(exit_code=127, seconds=0, last_output=f"{error.filename}: {error.strerror}")
         else:
             end = process.wait(logs / STOP, program.max_seconds)
+    has_failed = end.exit_code != 0 and not end.limit_reached
+    last_output = secrets.mask(end.last_output)[-_KEPT_OUTPUT_CHARACTERS:] if has_failed else ""
+    end = end.model_copy(update={"last_output": last_output})
     with contextlib.suppress(OSError):  # the program may have filled the disk; the result then says less
         (logs / END_FILE).write_text(end.model_dump_json(), encoding="utf-8")
     return end
@@ -137,7 +142,7 @@ class _Program:
         return ProgramEnd(
             exit_code=self._process.returncode,
             seconds=seconds,
-            last_output=self._relay.tail[-_KEPT_OUTPUT_CHARACTERS:],
+            last_output=self._relay.tail,
             limit_reached=None if stopped_at is None else "max_calls" if stop_file.exists() else "max_seconds",
             signal_passed_on=self._signal and self._signal.name,
             left_running=left_running,

@@ -1,7 +1,6 @@
 """Give a watched program its status."""
 
 import hashlib
-import os
 import signal
 from collections import defaultdict
 from pathlib import Path
@@ -17,7 +16,6 @@ from compilewatch.contract.measurements import (
 )
 from compilewatch.contract.names import Status
 from compilewatch.contract.records import Result
-from compilewatch.contract.secrets import redact
 from compilewatch.contract.stages import WATCH
 from compilewatch.engine.watch import process_log
 from compilewatch.engine.watch.process_log import Activity
@@ -42,8 +40,7 @@ def attached_result(home: Home, run_id: str, case_id: str) -> Result:
     """Return the result of a program that `compilewatch watch` ran as its own child, with its environment."""
     folder = log_folder(home.artifacts(run_id), case_id)
     outcome = read_outcome(folder, str(folder.relative_to(home.path)), with_environment=True)
-    result = Result(stage=WATCH, case_id=case_id, outcome=outcome, seconds=outcome.program and outcome.program.seconds)
-    return Result.model_validate_json(redact(result.model_dump_json(), os.environ))
+    return Result(stage=WATCH, case_id=case_id, outcome=outcome, seconds=outcome.program and outcome.program.seconds)
 
 
 def read_outcome(

@@ -116,7 +116,7 @@ class Dispatcher:
                 for (stage, case_id), outcome in journal.outcomes.items()
                 if case_id in ids
             ]
-            plan = only_cases(journal.redacted_plan(), ids)
+            plan = only_cases(journal.secrets.mask_record(journal.plan), ids)
             request = ShardRequest(
                 plan=plan,
                 runner=journal.runner,

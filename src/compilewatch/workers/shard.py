@@ -13,7 +13,7 @@ from compilewatch.execution.prune import prune_if_possible
 from compilewatch.execution.run import Run
 from compilewatch.execution.run_journal import RunJournal
 from compilewatch.planning.config_file import load_config
-from compilewatch.planning.derived import relocated, with_passwords
+from compilewatch.planning.derived import relocated, with_commands, with_passwords
 from compilewatch.planning.git import checkout_of
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
@@ -52,7 +52,8 @@ def _plan_on_this_machine(request: ShardRequest, project: Project, config: Confi
     revisions = [each.revision for each in (theirs, ours) if each and each.revision and is_same_repository]
     if len(set(revisions)) > 1:
         raise UsageError(f"The nightly is of revision {revisions[0]}, and this worker has {revisions[1]}.")
-    plan = with_this_machines_paths(with_passwords(request.plan, config), request.folder, project)
+    plan = with_commands(with_passwords(request.plan, config), config)
+    plan = with_this_machines_paths(plan, request.folder, project)
     for case in plan.cases.values():  # a model file that is only missing here must not be stored as a broken model
         if case.source.kind == "file" and not (project.folder / (file := case.source.target)).exists():
             raise UsageError(f"This worker has no {file}. Give it the same project folder as the nightly.")

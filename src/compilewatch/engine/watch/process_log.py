@@ -10,13 +10,17 @@ Everything is written at once, so it survives a crash or a kill. A process has t
 import json
 import mmap
 import os
+import sys
 import threading
 import time
 from array import array
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
+
+from compilewatch.engine.secrets.masking import Secrets
 
 VARIABLE = "COMPILEWATCH_WATCH"  # holds the `Instructions`, as JSON
 # Files that a process creates in the folder. The first three come from the watcher's sitecustomize.py.
@@ -35,6 +39,7 @@ class Instructions:
     overhead: float
     eager_random: bool
     max_calls: int | None
+    secrets: Sequence[str] = ()  # those in the program's command, which its further processes may not see
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(asdict(self))}
@@ -55,7 +60,8 @@ class Activity(IntEnum):
 class ProcessLog:
     """Writes one process's files. They are created on first use, because most processes never compile."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, secrets: Sequence[str] = ()) -> None:
+        self._secrets = secrets
         self._stem = Path(folder, f"{time.time_ns()}-{os.getpid()}")
         self._lock = threading.RLock()
         self._counts: Any = None
@@ -64,6 +70,9 @@ class ProcessLog:
 
     def write(self, kind: str, function: object, **fields: Any) -> None:
         """Log an event. `function` is the name, file and line of a compiled function, or None."""
+        # The program may have set further variables since the last event, as from a .env file.
+        secrets = Secrets([sys.orig_argv], os.environ.copy(), self._secrets)
+        fields = secrets.mask_field("", fields, is_text=True)
         # torchrun and other launchers set RANK.
         event = {"kind": kind, "function": function, "time": time.time(), "rank": os.environ.get("RANK"), **fields}
         with self._lock, self._stem.with_suffix(".jsonl").open("a", encoding="utf-8") as file:

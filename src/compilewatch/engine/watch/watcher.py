@@ -60,7 +60,7 @@ class Watcher:
     """Nothing that goes wrong in here may reach the program: it is logged, and the call goes on unchecked."""
 
     def __init__(self, instructions: Instructions) -> None:
-        self._instructions, self._log = instructions, ProcessLog(instructions.folder)
+        self._instructions, self._log = instructions, ProcessLog(instructions.folder, instructions.secrets)
         self._budget = Budget(instructions.free_seconds, instructions.overhead)
         self._functions: dict[Place, CompiledFunction] = {}
         self._compiled_for: dict[str, CompiledFunction] = {}  # by Dynamo's id of the compile
@@ -276,7 +276,8 @@ class Watcher:
 
     def _start_afresh(self) -> None:
         """Give a forked process, such as a DataLoader's worker, its own log."""
-        self._log, self._checking, self._calls = ProcessLog(self._instructions.folder), threading.Lock(), 0
+        self._log = ProcessLog(self._instructions.folder, self._instructions.secrets)
+        self._checking, self._calls = threading.Lock(), 0
 
 
 class _OwnFaults:

@@ -7,7 +7,7 @@ import sys
 from compilewatch.contract.case import Source
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.kit.manifest import KitFolder
 from compilewatch.runners import stage_variables
 from compilewatch.runners.base import Say
@@ -24,7 +24,7 @@ def pack_downloads(plans: list[Plan], kit: KitFolder, say: Say) -> None:
         command = [sys.executable, "-m", "compilewatch.stages.sources.download", case.source.model_dump_json()]
         done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            cause = redact(done.stderr.strip()[-1000:], os.environ)
+            cause = mask(done.stderr.strip())[-1000:]
             raise InfrastructureError(f"Cannot download {case.model}. Check its name, and your access to it.\n{cause}")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.kit.manifest import KitFolder, Manifest
 from compilewatch.kit.packing.downloads import pack_downloads
 from compilewatch.kit.packing.user_files import UserFiles, normalized
@@ -52,7 +52,7 @@ def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Se
             working_folder=here,
             plans=[_as_packed(plan, found) for plan in plans],
         )
-        kit.manifest.write_text(redact(manifest.model_dump_json(indent=1), os.environ), encoding="utf-8")
+        kit.manifest.write_text(Secrets().mask_record(manifest).model_dump_json(indent=1), encoding="utf-8")
 
 
 def size_in_bytes(kit: KitFolder) -> int:

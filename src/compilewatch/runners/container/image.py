@@ -7,7 +7,6 @@ and the stages' image, which adds the Python packages.
 import contextlib
 import io
 import json
-import os
 import re
 import shlex
 import tarfile
@@ -27,7 +26,7 @@ from uv import find_uv_bin
 from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners import docker_engine, interpreter, package_index, requirements
 from compilewatch.runners.base import DockerUnavailable, Say
 from compilewatch.runners.cache import PACKAGE, cache_folder, short_hash
@@ -147,7 +146,7 @@ def _build(client: docker.DockerClient, tag: str, target: str, arguments: dict[s
             log_tail.append(event.get("stream", ""))
             if "error" in event:
                 log = re.sub(r"\x1b\[\d*m", "", "".join(log_tail))[-1500:].strip()
-                raise InfrastructureError(f"Building the image failed:\n{redact(log or event['error'], os.environ)}")
+                raise InfrastructureError(f"Building the image failed:\n{mask(log or event['error'])}")
 
 
 def _write_tar(files: BuildFiles, output: IO[bytes]) -> None:

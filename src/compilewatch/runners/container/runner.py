@@ -13,8 +13,8 @@ from compilewatch.contract.errors import InfrastructureError, ResumableError
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.secrets import redact
 from compilewatch.contract.stages import STAGES
+from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners import docker_engine, owner, stage_variables
 from compilewatch.runners.base import Say, StageProcess
 from compilewatch.runners.cache import cache_folder, short_hash, stage_code_folder
@@ -104,6 +104,7 @@ class DockerRunner:
             **stage_variables.from_host(*stage_variables.TUNING_PREFIXES),
             **(stage_variables.for_downloading() if STAGES[job.stage].network else {"HF_HUB_OFFLINE": "1"}),
             **stage_variables.for_every_stage(code),
+            **stage_variables.for_commands(job),
             "HOME": "/tmp",
             "USER": "compilewatch",  # the user's uid has no name in the image
             "HF_HOME": "/tmp/huggingface",
@@ -143,7 +144,7 @@ class _StageContainer:
         finished = bool(wait([self._exit_status], seconds).done)
         if finished and (status := self._exit_status.result()):
             with docker_engine.translate_errors("reading a container's log"):
-                log = redact(self._container.logs(tail=40)[-2000:].decode(errors="replace"), os.environ)
+                log = mask(self._container.logs(tail=40).decode(errors="replace"))[-2000:]
             raise InfrastructureError(f"The stage's container ended with status {status}.\n{log}".strip())
         return finished
 

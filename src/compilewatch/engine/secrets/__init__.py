@@ -1,0 +1,1 @@
+"""Keep passwords and keys out of all that we write. This runs inside watched programs too."""
