@@ -21,7 +21,7 @@ services:
     environment:
       HOME: /tmp
       COMPILEWATCH_CACHE: ${CACHE:?Set it to the absolute path of a folder for caches}
-      PREFECT_API_AUTH_STRING:
+      PREFECT_API_AUTH_STRING:  # if it is not set, the password is in the project's .compilewatch/service/password
       HF_TOKEN:
       PIP_INDEX_URL:
       SSL_CERT_FILE:

@@ -30,7 +30,7 @@ def output_of(command, folder):
 
 def start_the_nightly_in_the_ui(service, page):
     page.set_default_timeout(90_000)
-    page.goto(service.url)
+    service.log_in(page)
     page.get_by_role("link", name="Deployments").first.click()
     page.get_by_role("link", name="nightly", exact=True).click()
     page.get_by_role("button", name="Run", exact=True).click()

@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import httpx
 import pytest
 from measuring import Stored, write_models
 from needs import stages_image, unavailable
@@ -64,9 +63,10 @@ def test_a_stage_runs_from_under_compose(client, base):
                 command, env={**os.environ, **{key: str(value) for key, value in variables.items()}}, check=True
             )
 
-        service, built = Api(port), []
+        built, password = [], project / ".compilewatch" / "service" / "password"
         try:
             compose("up", "--build", "--detach")
+            service = Api(port, until(lambda: password.exists() and password.read_text().strip()))
             until(service.is_ready)
             flow_run = service.ended(service.start("nightly").json()["id"])
             assert flow_run["state_name"] == "Completed", flow_run["state"]["message"]
@@ -74,7 +74,7 @@ def test_a_stage_runs_from_under_compose(client, base):
             built.append(row["image"])
             assert (row["model"], row["status"], row["runner"]) == ("good", "pass", "docker")
             assert Stored(project).home.database.stat().st_uid == user
-            assert httpx.get(f"{service.url}/compilewatch/reports/{row['run_id']}", trust_env=False).is_success
+            assert service.api.get(f"{service.url}/compilewatch/reports/{row['run_id']}").is_success
         finally:
             compose("logs")
             compose("down", "--rmi", "all")

@@ -11,7 +11,11 @@ from indexes import serving
 from measuring import compilewatch, write_models
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
-from services import HOLDS_WHEN_BUILT, NEVER, Service, alive, until
+from services import HOLDS_WHEN_BUILT, NEVER, Service, alive, free_port, until
+
+from compilewatch.contract.home import Home
+from compilewatch.service.address import find_server
+from compilewatch.service.password import ensure_password
 
 pytestmark = pytest.mark.slow
 
@@ -47,12 +51,12 @@ def service_with_containers(built_base, tmp_path):
 
 @pytest.fixture
 def page(browser, request):
-    page = browser.new_page(viewport={"width": 1300, "height": 1300})
+    page = browser.new_context(viewport={"width": 1300, "height": 1300}).new_page()
     page.set_default_timeout(90_000)
     yield page
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{request.node.name}.png")
-    page.close()
+    page.context.close()
 
 
 def is_sent_by_a_click(page):
@@ -82,6 +86,7 @@ def submit(service, page, choices):
     """Returns the new flow run's id."""
     before = {each["id"] for each in service.flow_runs("on-demand")}
     form_url = f"{service.url}/v2/deployments/deployment/{service.deployment('on-demand')['id']}/run"
+    service.log_in(page)
     until(lambda: is_filled_in(page, form_url, choices))
     until(lambda: is_sent_by_a_click(page))
     [flow_run] = service.until(lambda: {each["id"] for each in service.flow_runs("on-demand")} - before)
@@ -114,7 +119,7 @@ def test_a_run_from_the_form_completes_with_its_report_and_rows(service, page):
     assert artifacts["report"].startswith(f"# Run {run_id}")
     address = f"{service.url}/compilewatch/reports/{run_id}"
     assert address in artifacts["full-report"]
-    report = page.context.browser.new_page()
+    report = page.context.new_page()  # which is logged in too
     report.goto(address)
     expect(report.get_by_text("Nothing to compare with yet").first).to_be_visible()
     report.close()
@@ -159,7 +164,29 @@ def test_a_page_on_another_origin_cannot_start_a_run(service, page):
     assert len(service.flow_runs("nightly")) == before
     assert service.api.post("/flow_runs/filter", headers={"Origin": url}).status_code == 403
     assert service.api.post("/flow_runs/filter", headers={"Host": "rebound.invalid"}).status_code == 403
-    assert httpx.get(f"{service.url}/compilewatch/reports/nothing", trust_env=False).status_code == 404
+
+
+def test_nothing_is_open_without_the_password_which_only_its_owner_can_read(service):
+    report = f"{service.url}/compilewatch/reports/nothing"
+    for url in (report, f"{service.url}/api/admin/version"):
+        for auth in (None, ("compilewatch", "a-wrong-guess")):
+            assert httpx.get(url, auth=auth, trust_env=False).status_code == 401
+    assert httpx.get(report, auth=("", service.password), trust_env=False).status_code == 404
+    home = service.stored.home
+    modes = [path.stat().st_mode & 0o777 for path in (home.service / "password", home.service, home.prefect)]
+    assert modes == [0o600, 0o700, 0o700]
+    assert service.password.partition(":")[2] not in service.said
+    assert ensure_password(home) == service.password  # as at the next start
+
+
+def test_our_own_commands_find_the_password(service, tmp_path, monkeypatch):
+    def found(home, url):
+        monkeypatch.setattr(os, "environ", {**os.environ, "PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": ""})
+        return find_server(home) and os.environ["PREFECT_API_AUTH_STRING"]
+
+    assert found(service.stored.home, "") == service.password
+    assert found(Home(tmp_path), service.url.replace("127.0.0.1", "localhost") + "/api") == service.password
+    assert found(service.stored.home, f"http://127.0.0.1:{free_port()}/api") == ""  # it goes to no other server
 
 
 def test_the_form_takes_only_what_the_config_allows(service):

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import psutil
@@ -159,9 +161,19 @@ class Service(Started, Api):
         (shared := folder / "tmp").mkdir(exist_ok=True)
         (shared / "runner_storage").touch()  # as unusable as another user's
         Started.__init__(self, folder, "serve", "--port", port, TMPDIR=shared, **self.variables)
-        Api.__init__(self, port, password)
-        self.variables["PREFECT_API_URL"] = f"{self.url}/api"
         self.until(lambda: "Serving at" in self.said)
+        self.password = (
+            password or Path(re.search(r"Log in with the password in (.+)", self.said)[1]).read_text().strip()
+        )
+        Api.__init__(self, port, self.password)
+        self.variables["PREFECT_API_URL"] = f"{self.url}/api"
+
+    def log_in(self, page):
+        """As a user does it, in the form that the UI shows first."""
+        page.goto(self.url)
+        page.locator("input[type=password]").fill(self.password)
+        page.get_by_role("button", name="Login").click()
+        page.get_by_role("link", name="Deployments").first.wait_for()
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ def serve(
         str | None,
         typer.Option(
             metavar="ADDRESS",
-            help="The address to listen on. Any but loopback needs a password.  [default: service.host, or 127.0.0.1]",
+            help="The address to listen on. Beyond loopback, set the password.  [default: service.host, or 127.0.0.1]",
         ),
     ] = None,
     port: Annotated[

@@ -45,7 +45,7 @@ class Home:
 
     @property
     def service(self) -> Path:
-        """Holds the service's address, the nightly's state and unsent notifications."""
+        """Holds the service's address and password, the nightly's state and unsent notifications."""
         return self.path / "service"
 
     def report(self, run_id: str) -> Path:

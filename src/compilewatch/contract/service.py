@@ -39,8 +39,8 @@ class ServiceSettings(FrozenModel):
     name: str = Field("compilewatch", pattern=r"^[\w. -]+$")
     """The flow's name in Prefect's UI. Projects that share a Prefect server each need a name of their own."""
     host: str = "127.0.0.1"
-    """The address to listen on. `serve --host` overrides it. For any address but loopback, you must set
-    `PREFECT_API_AUTH_STRING=user:password`.
+    """The address to listen on. `serve --host` overrides it. For any address but loopback, you must choose the
+    password yourself, with `PREFECT_API_AUTH_STRING=user:password`.
     """
     port: int = Field(4200, ge=1, le=65535)
     """The port to listen on. `serve --port` overrides it."""

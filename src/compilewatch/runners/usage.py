@@ -78,7 +78,10 @@ def register_home(home: Home) -> None:
         (cache_folder("homes") / short_hash(home.path)).write_text(str(home.path))
 
 
+def registered_homes() -> list[Home]:
+    return [Home(Path(file.read_text())) for file in cache_folder("homes").iterdir()]
+
+
 def known_homes() -> list[Home]:
-    """Return the registered homes that still exist."""
-    homes = [Home(Path(file.read_text())) for file in cache_folder("homes").iterdir()]
-    return [home for home in homes if home.journals.exists()]
+    """Return the registered homes that still have results."""
+    return [home for home in registered_homes() if home.journals.exists()]

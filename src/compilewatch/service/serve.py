@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,14 +13,15 @@ import httpx
 
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.home import Home
 from compilewatch.execution.plans import plan_for
 from compilewatch.planning.project import Project
 from compilewatch.report.progress import Progress
 from compilewatch.runners.cache import cache_folder
 from compilewatch.runners.requirements import check_request
-from compilewatch.service import external_server, flow_process, outbox, server
-from compilewatch.service.access import REPORTS_PATH, is_loopback
-from compilewatch.service.address import REPORTS_URL_VARIABLE, publish_address, service_lock
+from compilewatch.service import external_server, flow_process, outbox, password, server
+from compilewatch.service.access import REPORTS_PATH
+from compilewatch.service.address import REPORTS_URL_VARIABLE, find_server, is_loopback, publish_address, service_lock
 from compilewatch.service.schedule import next_after
 
 _SETTINGS = {
@@ -54,15 +56,16 @@ def running_service(project: Project, config: Config, progress: Progress) -> Ite
     check_request(config)
     plan_for(project, config, progress, "cpu" if config.workers.pool else None)
     external_server.check(project.home)
-    project.home.create()
+    server.configure(project.home)
     with service_lock(project.home), contextlib.ExitStack() as stack:
-        server.configure(project.home)
         flow_process.export_project(project)
         if api_url := os.environ.get("PREFECT_API_URL"):
+            find_server(project.home)
             if external_server.is_open_to_web_pages(project.home, api_url):
                 progress.say(_OPEN_SERVER_WARNING)
             service = RunningService(api_url.removesuffix("/").removesuffix("/api"), due)
         else:
+            how_to_log_in = _set_password(project.home, config)
             (listener, url), log_seconds = _listen(config), int(max(config.retention.log_days, 1) * 86400)
             settings = {
                 **_SETTINGS,
@@ -73,26 +76,32 @@ def running_service(project: Project, config: Config, progress: Progress) -> Ite
                 url, due, stack.enter_context(server.started(project.home, listener, settings, url))
             )
             os.environ[REPORTS_URL_VARIABLE] = url + REPORTS_PATH
+            progress.say(how_to_log_in)
         publish_address(project.home)
         yield service
         if service.server_has_exited:
             raise InfrastructureError(f"Prefect's server has exited. {project.home.prefect / 'server.log'} says why.")
 
 
-def _listen(config: Config) -> tuple[socket.socket, str]:
-    """Return the server's socket and the URL at which people reach it. Any but a loopback address needs a password."""
-    host, port, url = config.service.host, config.service.port, config.service.url
-    password = os.environ.get("PREFECT_API_AUTH_STRING") or os.environ.pop("PREFECT_SERVER_API_AUTH_STRING", None)
-    if password:
-        user, colon, secret = password.partition(":")
-        if not (user and colon and len(secret) >= 8):
-            raise UsageError("PREFECT_API_AUTH_STRING must be user:password, with a password of 8 characters or more.")
-        os.environ["PREFECT_API_AUTH_STRING"] = password
-    elif not is_loopback(host) or (url and not is_loopback(httpx.URL(url).host)):
+def _set_password(home: Home, config: Config) -> str:
+    """Put the server's password in the environment, and return how to log in. Only loopback gets one of ours."""
+    if chosen := password.chosen_password():
+        os.environ[password.VARIABLE] = chosen
+        return f"Log in with the value of {password.VARIABLE}."
+    host, url = config.service.host, config.service.url
+    if not is_loopback(host) or (url and not is_loopback(httpx.URL(url).host)):
         raise UsageError(
-            f"Whoever reaches {url or host} could run code on this machine. "
-            "Set PREFECT_API_AUTH_STRING to user:password, or listen on 127.0.0.1."
+            f"Other machines could reach {url or host}, and the password lets them run code on this one. "
+            f"Set {password.VARIABLE} to a user:password of your own, or listen on 127.0.0.1."
         )
+    ours = os.environ[password.VARIABLE] = password.ensure_password(home)
+    shown = f": {ours}" if sys.stderr.isatty() else ""  # other users may be able to read a log
+    return f"Log in with the password in {password.password_file(home)}{shown}"
+
+
+def _listen(config: Config) -> tuple[socket.socket, str]:
+    """Return the server's socket and the URL at which people reach it."""
+    host, port, url = config.service.host, config.service.port, config.service.url
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import secrets
 import shutil
 import socket
 import sqlite3
@@ -20,7 +19,8 @@ from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
 from compilewatch.runners import owner
 from compilewatch.runners.cache import cache_folder
-from compilewatch.service.address import use_running_service
+from compilewatch.service.address import find_server
+from compilewatch.service.password import new_password
 
 _START_SECONDS = 300
 _SETTINGS = {
@@ -40,7 +40,10 @@ _PRIVATE_SERVER_SETTINGS = {
 def configure(home: Home) -> None:
     """Set Prefect's environment variables. Call this before importing Prefect, which reads them then."""
     home.create()
-    home.prefect.mkdir(exist_ok=True)
+    for folder in (home.prefect, home.service):  # they hold the password, and the addresses that notifications go to
+        folder.mkdir(0o700, exist_ok=True)
+        with contextlib.suppress(OSError):  # earlier releases let everyone read them
+            folder.chmod(0o700)
     logging.raiseExceptions = False  # or Prefect prints an error for each log line that its server does not take
     os.environ |= {
         **_SETTINGS,
@@ -53,11 +56,11 @@ def configure(home: Home) -> None:
 def connected(home: Home) -> Iterator[None]:
     """Find a server, or start a private one for the block. Import Prefect inside the block."""
     configure(home)
-    if os.environ.get("PREFECT_API_URL") or use_running_service(home):
+    if find_server(home):
         yield
         return
     # Prefect's own temporary server has no password, survives a kill -9, and exits on Ctrl-C before the flow does.
-    os.environ["PREFECT_API_AUTH_STRING"] = f"compilewatch:{secrets.token_hex(16)}"
+    os.environ["PREFECT_API_AUTH_STRING"] = new_password()
     with started(home, socket.create_server(("127.0.0.1", 0)), _PRIVATE_SERVER_SETTINGS):
         yield
 
@@ -72,10 +75,10 @@ def started(
     """
     owner.scratch_folder()
     database = home.prefect / "prefect.db"
-    log, password = home.prefect / "server.log", os.environ.get("PREFECT_API_AUTH_STRING")
+    log = home.prefect / "server.log"
     settings = {
         **settings,
-        **({"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}),
+        "PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"],
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }

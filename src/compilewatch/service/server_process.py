@@ -28,7 +28,7 @@ def _serve(descriptor: str, home: str | None = None, url: str = "") -> None:
 
     app: ASGIApp = create_app(ephemeral=home is None, final=True)
     if home:
-        app = AccessMiddleware(app, Home(Path(home)), url, os.environ.get("PREFECT_SERVER_API_AUTH_STRING"))
+        app = AccessMiddleware(app, Home(Path(home)), url, os.environ["PREFECT_SERVER_API_AUTH_STRING"])
     uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([socket.socket(fileno=int(descriptor))])
 
 

@@ -21,7 +21,7 @@ from compilewatch.runners import owner
 from compilewatch.runners.cache import short_hash
 from compilewatch.runners.choice import choose_runner
 from compilewatch.service import external_server, flow_process, server
-from compilewatch.service.address import use_running_service
+from compilewatch.service.address import find_server
 from compilewatch.workers import hardware
 
 _HEARTBEAT_SECONDS = 15
@@ -32,7 +32,7 @@ def work(project: Project, config: Config, gpu: int | None, progress: Progress) 
     if not config.workers.pool:
         raise UsageError("A worker needs a pool. Set workers.pool in the config.")
     server.configure(project.home)
-    if not (os.environ.get("PREFECT_API_URL") or use_running_service(project.home)):
+    if not find_server(project.home):
         raise UsageError("Set PREFECT_API_URL to the service's address with /api, as in http://nightly-host:4200/api.")
     external_server.check(project.home)
     device, gpu_name = choose_device(config.device), None

@@ -5,6 +5,7 @@ from pathlib import Path
 from docker.types import Mount
 
 from compilewatch.contract.errors import UsageError
+from compilewatch.contract.home import Home
 from compilewatch.contract.import_roots import import_root
 from compilewatch.contract.job import Job
 from compilewatch.contract.stages import STAGES
@@ -22,7 +23,13 @@ def for_stage(job: Job, code: Path) -> list[Mount]:
         writable[bundle] = False
     writable |= dict.fromkeys(_program_folders(job) + ([job.streams] if job.streams else []), True)
     writable |= dict.fromkeys([job.artifacts, job.scratch, job.toolchain, job.locks], True)
-    return [Mount(str(path), str(path.resolve()), type="bind", read_only=not writable[path]) for path in writable]
+    mounts = [Mount(str(path), str(path.resolve()), type="bind", read_only=not writable[path]) for path in writable]
+    # With the service's password, a model could start code outside its container. Empty folders cover those with it.
+    home = Home(job.artifacts.parent.parent)
+    if any(home.path.is_relative_to(path) for path in writable):
+        private = filter(Path.is_dir, (home.service, home.prefect))
+        mounts += [Mount(str(folder), None, type="tmpfs", read_only=True) for folder in private]
+    return mounts
 
 
 def working_folder(mounts: list[Mount]) -> str:
