@@ -22,6 +22,7 @@ pytestmark = pytest.mark.slow
 SUPPORT = Path(__file__).parents[1] / "support"
 ONLY_TORCH = {**os.environ, "PYTHONPATH": str(SUPPORT / "only_torch")}
 PASSWORD = "a-long-password"
+MODES = {"size.json": 0o600, "nets/net.py": 0o755, "nets": 0o700}
 CONFIG = f"""
 models = ["nets/net.py", "nets/holds.py"]
 variants = ["traced"]
@@ -35,6 +36,8 @@ SOURCES = {
     "nets/net": """
         import importlib.util, json, pathlib
         from layers import forward
+        if __name__ == "__main__":
+            open("credentials.json")
         def build():
             print([name for name in ("prefect", "duckdb", "uv", "pip") if importlib.util.find_spec(name)])
             return forward, (torch.randn(json.loads(pathlib.Path("size.json").read_text())),)
@@ -72,13 +75,16 @@ def made(tmp_path_factory):
     (project := folder / "project").mkdir()
     write_models(project, SOURCES)
     (project / "size.json").write_text("1000")
+    (project / "credentials.json").write_text(PASSWORD)
+    for name, mode in MODES.items():
+        (project / name).chmod(mode)
     (project / "compilewatch.toml").write_text(CONFIG)
     with contextlib.chdir(project):
-        status, _, message = command(Home(folder / "home"), "kit", "made")
+        status, printed, message = command(Home(folder / "home"), "kit", "made")
     assert (status, message) == (0, "")
     kit = (project / "made").rename(folder / "a kit")
     shutil.rmtree(project)
-    return SimpleNamespace(kit=kit, project=project, results=kit / "results.jsonl")
+    return SimpleNamespace(kit=kit, printed=printed, project=project, results=kit / "results.jsonl")
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +108,13 @@ def test_it_has_no_password_and_is_small(made):
     files = [path for path in made.kit.rglob("*") if path.is_file()]
     assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
     assert sum(path.stat().st_size for path in files) < 10 << 20
+
+
+def test_its_files_are_listed_and_keep_their_modes(made):
+    packed, left_out = made.printed.split("Left out")
+    assert packed.split()[-4:] == ["nets/holds.py", "nets/layers.py", "nets/net.py", "size.json"]
+    assert "\n  credentials.json\n" in left_out
+    assert {name: (made.kit / "files" / name).stat().st_mode & 0o777 for name in MODES} == MODES
 
 
 def test_a_stopped_run_continues_where_it_was(made, ran):

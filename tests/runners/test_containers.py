@@ -36,6 +36,7 @@ MODEL = """
             "capabilities": int(status["CapBnd"], 16),
             "model_is_writable": os.access(__file__, os.W_OK),
             "code_is_writable": os.access(os.environ["PYTHONPATH"], os.W_OK),
+            "service_files": os.listdir(".compilewatch/prefect") if os.path.isdir(".compilewatch/prefect") else [],
             "shared_gb": shared.f_blocks * shared.f_frsize >> 30,
         }))
         return (lambda x: x.sin() + 1), (torch.randn(SIZE),)
@@ -86,7 +87,7 @@ def test_what_a_model_sees(run):
     logs = {row["stage"]: row["log"] for row in stored.rows("from results where model = 'seeing'")}
     seen = {stage: json.loads((stored.home.path / log).read_text().splitlines()[0]) for stage, log in logs.items()}
     confined = {"uid": os.getuid(), "capabilities": 0, "model_is_writable": False, "code_is_writable": False}
-    confined["shared_gb"] = 8
+    confined |= {"shared_gb": 8, "service_files": []}
     assert seen.pop("load") == {"token": "***", "endpoint": "http://127.0.0.1:9", "online": True, **confined}
     offline = {"token": None, "endpoint": None, "online": False, **confined}
     assert seen == dict.fromkeys(["coverage", "accuracy", "performance"], offline)

@@ -1,5 +1,6 @@
 """`compilewatch kit`: write a run as a folder that needs only Python and torch."""
 
+import os
 import platform
 import re
 import shlex
@@ -65,13 +66,22 @@ def kit(
     python = _minor_version(python_version or HOST_PYTHON)
     target = Target(python, architecture or platform.machine(), tuple(without or []))
     plans, written = plans_for_kit(project, settings, progress.say), KitFolder(folder.absolute())
-    write_kit(written, plans, target, files or [], progress.say)
+    found = write_kit(written, plans, target, files or [], progress.say)
+    _print_files("Packed these files of yours:", found.files)
+    _print_files("Left out these, which building the models does not use. If it does, give --file:", found.left_out)
 
     cases = " or ".join(f"{counted(len(plan.cases), 'case')} on {plan.device}" for plan in plans)
     size = f"{size_in_bytes(written) / 2**20:.0f} MiB"
     print(printable(f"Wrote {folder} ({size}): {cases}, for Python {target.python} on {target.architecture}."))
     print(printable(f"On the other machine: cd {shlex.quote(written.path.name)} && python run.py"))
     print("Then, here: compilewatch import results.jsonl")
+
+
+def _print_files(title: str, files: set[Path]) -> None:
+    if files:
+        print(title)
+    for file in sorted(files):
+        print(printable(f"  {os.path.relpath(file)}"))
 
 
 def _minor_version(text: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,8 +26,11 @@ _WITHOUT_ENVIRONMENT = {
 }
 
 
-def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Sequence[Path], say: Say) -> None:
-    """Write a kit for plans that share their torch and packages. If that fails, the folder is left as it was."""
+def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Sequence[Path], say: Say) -> UserFiles:
+    """Write a kit for plans that share their torch and packages, and return the user's files in it.
+
+    If that fails, the folder is left as it was.
+    """
     requirements.check_request(plans[0].config)
     here = Path.cwd()
     with _new_folder(kit.path):
@@ -36,10 +40,10 @@ def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Se
         pins = choose_packages(plans, found, target, say)
         wheels = pack_wheels(pins, plans[0], target, kit.wheels)
         pack_downloads(plans, kit, say)
-        for folder in folders:
-            (kit.files / folder.relative_to(root)).mkdir(parents=True, exist_ok=True)
+        for folder in sorted(folders | {file.parent for file in found.files}):
+            _make_folder(folder, root, kit.files)
         for file in found.files:
-            _copy(file, kit.files / file.relative_to(root))
+            _copy_with_mode(file, kit.files / file.relative_to(root))
         for file in _own_source_files():
             _copy(file, kit.source / PACKAGE.name / file.relative_to(PACKAGE))
         _copy(PACKAGE / "kit" / "running" / "start.py", kit.path / "run.py")
@@ -53,6 +57,7 @@ def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Se
             plans=[_as_packed(plan, found) for plan in plans],
         )
         kit.manifest.write_text(Secrets().mask_record(manifest).model_dump_json(indent=1), encoding="utf-8")
+    return found
 
 
 def size_in_bytes(kit: KitFolder) -> int:
@@ -78,6 +83,23 @@ def _as_packed(plan: Plan, found: UserFiles) -> Plan:
 def _own_source_files() -> Iterator[Path]:
     for folder, _, names in os.walk(PACKAGE, followlinks=True):  # an editable install links to stages/
         yield from (Path(folder, name) for name in names if name.endswith((".py", ".toml")))
+
+
+def _make_folder(folder: Path, root: Path, copy_of_root: Path) -> None:
+    """Create a folder's copy and those above it. A private folder, which protects its files, stays private."""
+    if (copy := copy_of_root / folder.relative_to(root)).exists():
+        return
+    if folder == root:
+        copy.mkdir()
+        return
+    _make_folder(folder.parent, root, copy_of_root)
+    copy.mkdir(folder.stat().st_mode & 0o777 | stat.S_IRWXU if folder.exists() else 0o777)
+
+
+def _copy_with_mode(source: Path, target: Path) -> None:
+    target.touch(0o600)  # so that nobody can open it before it has its mode
+    shutil.copyfile(source, target)
+    target.chmod(source.stat().st_mode & 0o777)
 
 
 def _copy(source: Path, target: Path) -> None:
