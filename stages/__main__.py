@@ -12,18 +12,8 @@ import signal
 import sys
 from pathlib import Path
 
-from compilewatch.contract.job import COMMANDS_VARIABLE, Job
-from compilewatch.contract.programs import with_command
 from compilewatch.stages.run import run_job
-
-
-def _read_job(path: str) -> Job:
-    job, commands = (
-        Job.model_validate_json(Path(path).read_bytes()),
-        json.loads(os.environ.pop(COMMANDS_VARIABLE, "{}")),
-    )
-    cases = [with_command(case, commands[case.id]) if case.id in commands else case for case in job.cases]
-    return job.model_copy(update={"cases": cases})
+from compilewatch.watching.job_file import read_job
 
 
 def _serve_requests() -> None:
@@ -33,7 +23,7 @@ def _serve_requests() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         os.environ.update(request["secrets"])
-        run_job(_read_job(request["job"]))
+        run_job(read_job(Path(request["job"])))
         for name in request["secrets"]:
             os.environ.pop(name, None)
         print("done", file=replies, flush=True)
@@ -45,9 +35,9 @@ def main() -> None:
         case ["-"]:
             _serve_requests()
         case [path]:
-            run_job(_read_job(path))
+            run_job(read_job(Path(path)))
         case ["--no-preload", path]:
-            run_job(_read_job(path), preloads=False)
+            run_job(read_job(Path(path)), preloads=False)
         case _:
             sys.exit(__doc__)
     os._exit(0)  # torch takes a second to shut down, and nothing is left to flush

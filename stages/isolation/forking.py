@@ -12,6 +12,7 @@ import sys
 from compilewatch.contract.job import Job
 from compilewatch.engine.devices import get_device
 from compilewatch.stages.isolation import placement
+from compilewatch.watching.job_file import job_variables, write_job
 
 _PROBE_SECONDS = 60
 
@@ -35,8 +36,9 @@ def forks_can_use_device(job: Job) -> bool:
 def run_in_new_interpreter(job: Job) -> None:
     """Run the job in a process that preloads nothing, so that each case imports its own libraries."""
     file = job.output.with_suffix(".restarted.json")
-    file.write_text(job.model_dump_json(), encoding="utf-8")
-    with subprocess.Popen([sys.executable, "-m", "compilewatch.stages", "--no-preload", file]) as process:
+    write_job(job, file)
+    command = [sys.executable, "-m", "compilewatch.stages", "--no-preload", str(file)]
+    with subprocess.Popen(command, env=os.environ | job_variables(job)) as process:
         try:
             status = process.wait()
         finally:

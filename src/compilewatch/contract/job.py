@@ -10,9 +10,6 @@ from compilewatch.contract.diagnosis import EarlierFault, Failure
 from compilewatch.contract.measurements import EarlierTiming
 from compilewatch.contract.stages import Stage
 
-# Holds the commands of a job's programs, as JSON by case id. They may hold secrets, so the job's file has them masked.
-COMMANDS_VARIABLE = "COMPILEWATCH_COMMANDS"
-
 
 class Job(FrozenModel):
     """The cases that one stage must run, and where it writes. The host saves it as JSON for the stage's process."""

@@ -8,12 +8,11 @@ from typing import Self
 from compilewatch.contract.errors import InfrastructureError, ResumableError
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
-from compilewatch.contract.programs import commands_of
 from compilewatch.contract.records import Result
-from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.execution.disks import MIN_FREE_BYTES, check_disks
 from compilewatch.runners.base import Runner
 from compilewatch.store import journal
+from compilewatch.watching.job_file import write_job
 
 _ROUND_POLL_SECONDS = 0.1  # each look may interrupt a thread that is being timed
 _EXIT_SECONDS = 30
@@ -31,12 +30,12 @@ class RunningStage:
         self.is_done = False
 
     def __enter__(self) -> Self:
-        job, masked = self._job, Secrets(commands_of(self._job.cases).values()).mask_record(self._job)
+        job = self._job
         self._check_disks()
         try:
             job.artifacts.mkdir(parents=True, exist_ok=True)
             job.output.write_bytes(b"")
-            (job_file := job.output.with_suffix(".job")).write_text(masked.model_dump_json(), encoding="utf-8")
+            write_job(job, job_file := job.output.with_suffix(".job"))
         except OSError as error:
             raise ResumableError(f"Cannot write {error.filename or job.output}: {error.strerror}.") from error
         with contextlib.ExitStack() as stack:

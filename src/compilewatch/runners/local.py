@@ -14,13 +14,14 @@ from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.stages import STAGES
 from compilewatch.engine.secrets.names import credentials_in
-from compilewatch.runners import requirements, stage_variables
+from compilewatch.runners import requirements
 from compilewatch.runners.base import Say, StageProcess
 from compilewatch.runners.cache import cache_folder, cache_root, short_hash
 from compilewatch.runners.fork_server import ForkServer
 from compilewatch.runners.installer import run_uv
 from compilewatch.runners.interpreter import HOST_PYTHON, find_interpreter
 from compilewatch.runners.usage import UsageLocks
+from compilewatch.watching.job_file import job_variables
 
 _COMPLETE_MARKER = "requirements.txt"  # written last, so a venv without it is unfinished
 
@@ -70,7 +71,7 @@ class LocalRunner:
             self._server = ForkServer.reuse_or_start(self.python, job, may_reuse=False)
         elif self._server is None or not self._server.is_alive():
             self._server = ForkServer.reuse_or_start(self.python, job)
-        secrets = stage_variables.for_commands(job)
+        secrets = job_variables(job)
         if STAGES[job.stage].network:
             secrets |= {
                 name: value for name, value in credentials_in(os.environ).items() if not name.startswith("PREFECT_")

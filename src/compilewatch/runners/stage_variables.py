@@ -1,13 +1,9 @@
 """Choose the environment variables of a stage."""
 
 import contextlib
-import json
 import os
 from pathlib import Path
 
-from compilewatch.contract.job import COMMANDS_VARIABLE, Job
-from compilewatch.contract.programs import commands_of
-from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.engine.secrets.names import credentials_in
 from compilewatch.runners import package_index
 from compilewatch.runners.cache import cache_folder
@@ -53,19 +49,6 @@ def for_downloading() -> dict[str, str]:
     if bundle := package_index.ca_bundle():
         found |= dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"], str(bundle))
     return {**found, **package_index.proxy_variables()}
-
-
-def for_commands(job: Job) -> dict[str, str]:
-    """Return the variables that give a stage its programs' commands, which are masked in the job's file.
-
-    A secret of the host that is in a command gets a variable too, so that the stage knows to mask it.
-    """
-    if not (commands := commands_of(job.cases)):
-        return {}
-    words = [word for command in commands.values() for word in command]
-    used = [value for value in Secrets().values if any(value in word for word in words)]
-    secrets = {f"COMPILEWATCH_SECRET_{number}": value for number, value in enumerate(used)}
-    return {COMMANDS_VARIABLE: json.dumps(commands), **secrets}
 
 
 def from_host(*prefixes: str) -> dict[str, str]:

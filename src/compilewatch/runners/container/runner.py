@@ -21,6 +21,7 @@ from compilewatch.runners.cache import cache_folder, short_hash, stage_code_fold
 from compilewatch.runners.container import image, mounts, sandbox
 from compilewatch.runners.requirements import ResolvedPackages
 from compilewatch.runners.usage import UsageLocks
+from compilewatch.watching.job_file import job_variables
 
 _STAGE_OVERHEAD_BYTES = 2 << 30  # for the process from which cases are forked
 _SHARED_MEMORY = "8g"  # a limit; memory is taken only when it is used
@@ -104,7 +105,7 @@ class DockerRunner:
             **stage_variables.from_host(*stage_variables.TUNING_PREFIXES),
             **(stage_variables.for_downloading() if STAGES[job.stage].network else {"HF_HUB_OFFLINE": "1"}),
             **stage_variables.for_every_stage(code),
-            **stage_variables.for_commands(job),
+            **job_variables(job),
             "HOME": "/tmp",
             "USER": "compilewatch",  # the user's uid has no name in the image
             "HF_HOME": "/tmp/huggingface",
