@@ -7,7 +7,7 @@ services:
       network: host
       args:
         BASE_IMAGE: ${SERVICE_BASE_IMAGE:-python:3.12-slim-bookworm}
-        INDEX_URL: ${PIP_INDEX_URL:-}
+        FTP_PROXY: ${PIP_INDEX_URL:-}  # service.Dockerfile says why
     image: compilewatch-service
     restart: unless-stopped
     init: true

@@ -11,9 +11,10 @@ RUN missing="git tzdata"; \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /opt/compilewatch/source
-ARG INDEX_URL=""
+# The package index's URL may hold a password. Docker keeps only its predefined proxy arguments out of an image's
+# history, so the URL comes in the one that nothing here uses.
 # Behind a proxy with its own certificates, put their bundle beside this file as ca.crt.
-RUN cd /opt/compilewatch/source \
+RUN INDEX_URL="${FTP_PROXY:-}" && unset FTP_PROXY && cd /opt/compilewatch/source \
     && { [ ! -f docker/ca.crt ] || export SSL_CERT_FILE="$PWD/docker/ca.crt" PIP_CERT="$PWD/docker/ca.crt"; } \
     && { [ -z "$INDEX_URL" ] || export PIP_INDEX_URL="$INDEX_URL" UV_DEFAULT_INDEX="$INDEX_URL"; } \
     && python3 -m venv /opt/compilewatch/venv \

@@ -21,6 +21,7 @@ def cache_folder(*parts: str) -> Path:
     """Return a folder in the cache, creating it if necessary."""
     folder = cache_root().joinpath(*parts)
     try:
+        cache_root().mkdir(0o700, parents=True, exist_ok=True)  # it will hold copies of the user's code
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InfrastructureError(f"Cannot create {folder}: {error.strerror}. Set COMPILEWATCH_CACHE.") from error
