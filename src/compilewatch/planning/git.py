@@ -25,6 +25,13 @@ def commit_of(root: Path, name: str) -> str | None:
     return _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
 
+def describe_python_code(root: Path) -> str | None:
+    """Return a text that is the same for checkouts with the same commit and the same changes to Python files."""
+    changed = (_git(root, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--", "*.py") or "").split("\0")
+    hashes = [f"{name} {_git(root, 'hash-object', '--', name)}" for name in sorted(filter(None, changed))]
+    return (commit := commit_of(root, "HEAD")) and "\n".join([commit, *hashes])
+
+
 def commits_between(root: Path, start: str, end: str) -> list[str]:
     """Return the commits strictly between two, in order from `start` to `end`, following first parents."""
     forward, backward = (

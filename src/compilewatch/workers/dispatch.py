@@ -16,7 +16,9 @@ from compilewatch.execution.run_journal import RunJournal
 from compilewatch.planning.derived import only_cases
 from compilewatch.report.progress import Progress
 from compilewatch.report.wording import counted
+from compilewatch.workers.artifacts import write_files
 from compilewatch.workers.balance import CaseHistory, split_into_shards
+from compilewatch.workers.code_identity import code_hashes
 from compilewatch.workers.liveness import Submitted
 from compilewatch.workers.pool import Pool
 from compilewatch.workers.storage import REQUEST, ResultBatch, ShardRequest, ShardStorage
@@ -99,9 +101,7 @@ class Dispatcher:
     def _store_results(self, shard: _Shard) -> None:
         folder = self.journal.home.artifacts(self.journal.run_id)
         while batch := self._storage.fetch(self._key(shard.number, shard.batches_read + 1), ResultBatch):
-            folder.mkdir(parents=True, exist_ok=True)
-            for name, content in batch.files.items():
-                (folder / Path(name).name).write_bytes(content)
+            write_files(folder, batch.files)
             for result in self.journal.add_results(batch.results):
                 self._progress.result(result, self.journal.plan.cases.get(result.case_id))
             shard.batches_read += 1
@@ -122,6 +122,7 @@ class Dispatcher:
                 runner=journal.runner,
                 folder=self._folder,
                 done=done,
+                code=code_hashes(plan),
                 workarounds={each: found for each, found in journal.workarounds.items() if each in ids},
                 passing_runs={each: found for each, found in journal.passing_runs.items() if each in ids},
             )

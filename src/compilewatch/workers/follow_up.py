@@ -24,6 +24,7 @@ from compilewatch.service.address import REPORTS_URL_VARIABLE
 from compilewatch.store import journal
 from compilewatch.store.publish import publish
 from compilewatch.store.select import Row
+from compilewatch.workers.artifacts import read_files, write_files
 from compilewatch.workers.liveness import heartbeats
 from compilewatch.workers.shard import with_this_machines_paths
 from compilewatch.workers.storage import RESULT, FollowUpKind, FollowUpRequest, FollowUpResult, ShardStorage
@@ -70,7 +71,7 @@ def received_follow_up(
             result = FollowUpResult(
                 confirmations=[record for record in added if isinstance(record, Confirmation)],
                 journals={each: home.journal(each).read_bytes() for each in new_runs},
-                artifacts={each: _read_files(home.artifacts(each)) for each in new_runs},
+                artifacts={each: read_files(home.artifacts(each)) for each in new_runs},
             )
             storage.send(f"{key}/{RESULT}", result)
             shutil.rmtree(home.path, ignore_errors=True)
@@ -80,9 +81,7 @@ def store_follow_up(home: Home, run_id: str, result: FollowUpResult) -> list[str
     """Add what a worker measured to the home. Return the ids of its experiments."""
     run_ids = [each for each in result.journals if each == Path(each).name and not home.journal(each).exists()]
     for each in run_ids:
-        home.artifacts(each).mkdir(parents=True, exist_ok=True)
-        for name, content in result.artifacts[each].items():
-            (home.artifacts(each) / Path(name).name).write_bytes(content)
+        write_files(home.artifacts(each), result.artifacts[each])
         home.journal(each).write_bytes(result.journals[each])
     if result.confirmations:
         journal.append(home.journal(run_id), *result.confirmations)
@@ -105,7 +104,3 @@ def _home_with_journals(request: FollowUpRequest, project: Project) -> Home:
         home.journal(Path(run_id).name).write_bytes(first_line + b"\n" + rest)
     publish(home)
     return home
-
-
-def _read_files(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.glob("*") if path.is_file()}

@@ -20,6 +20,8 @@ from compilewatch.report.progress import Progress
 from compilewatch.runners import owner
 from compilewatch.runners.choice import choose_runner
 from compilewatch.store.journal import Record
+from compilewatch.workers.artifacts import read_files
+from compilewatch.workers.code_identity import code_hashes
 from compilewatch.workers.liveness import heartbeats
 from compilewatch.workers.storage import ResultBatch, ShardRequest, ShardStorage
 
@@ -57,6 +59,10 @@ def _plan_on_this_machine(request: ShardRequest, project: Project, config: Confi
     for case in plan.cases.values():  # a model file that is only missing here must not be stored as a broken model
         if case.source.kind == "file" and not (project.folder / (file := case.source.target)).exists():
             raise UsageError(f"This worker has no {file}. Give it the same project folder as the nightly.")
+    checkout = ours if is_same_repository else None
+    for name, here in code_hashes(plan.model_copy(update={"checkout": checkout})).items():
+        if request.code.get(name, here) != here:
+            raise UsageError(f"This worker has another {name} than the nightly. Give it the same project folder.")
     return plan
 
 
@@ -75,12 +81,13 @@ class _ShardJournal(RunJournal):
 
     def append(self, *records: Record) -> None:
         results = [record for record in records if isinstance(record, Result)]
-        paths = {path for result in results for path in self.home.artifacts(self.run_id).glob(f"{result.case_id}-*")}
-        batch = ResultBatch(results=results, files={path.name: path.read_bytes() for path in paths})
+        folder = self.home.artifacts(self.run_id)
+        files = {name: content for each in results for name, content in read_files(folder, f"{each.case_id}-*").items()}
+        batch = ResultBatch(results=results, files=files)
         self._storage.send(f"{self._key}/{self._batches_sent + 1}", batch)
         self._batches_sent += 1
-        for path in paths:
-            path.unlink()
+        for name in files:
+            (folder / name).unlink()
 
     def publish_so_far(self) -> None:
         pass  # a worker has no database

@@ -5,6 +5,7 @@ The folder RUN/SHARD/ holds the shard's request, its latest heartbeat, and its b
 
 import contextlib
 import shutil
+import stat
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -37,6 +38,7 @@ class ShardRequest(FrozenModel):
     # These two are by case id. A worker has no database to look them up in.
     workarounds: dict[str, OpenWorkaround] = {}
     passing_runs: dict[str, list[str]] = {}
+    code: dict[str, str] = {}  # see code_identity.py
 
 
 class _WithFiles(FrozenModel):
@@ -47,7 +49,7 @@ class ResultBatch(_WithFiles):
     """Results that a shard sends back."""
 
     results: list[Result]
-    files: dict[str, bytes]  # logs and scripts, by name
+    files: dict[str, bytes]  # logs and scripts, by their path in the run's folder
 
 
 class FollowUpRequest(_WithFiles):
@@ -97,6 +99,7 @@ class ShardStorage:
 
     def send(self, key: str, message: FrozenModel) -> None:
         try:
+            self._make_private_folder(key.partition("/")[0])
             self._store.write(message.model_dump_json(), key)
         except Exception as error:  # each kind of storage raises its own
             raise InfrastructureError(f"Cannot write to workers.storage: {error}") from error
@@ -114,6 +117,19 @@ class ShardStorage:
         if request is None:
             raise UsageError(f"workers.storage has no request for {name}. Is it the same storage as the nightly's?")
         return request
+
+    def _make_private_folder(self, run_id: str) -> None:
+        """Messages hold the user's logs, weights and inputs. Only those who may write the folder may read them."""
+        if (
+            not isinstance(self._storage, LocalFileSystem)
+            or (folder := Path(self._storage.basepath or "", run_id)).exists()
+        ):
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        mode = folder.stat().st_mode
+        readers = (0 if mode & stat.S_IWGRP else stat.S_IRWXG) | (0 if mode & stat.S_IWOTH else stat.S_IRWXO)
+        with contextlib.suppress(OSError):  # some shared file systems have no modes
+            folder.chmod(mode & ~readers)
 
     def clear(self, run_id: str) -> None:
         """Delete a run's messages. They stay in other kinds of storage block, which have no way to delete."""
