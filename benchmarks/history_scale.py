@@ -131,6 +131,7 @@ def build(home: Home) -> None:
                     moved |= {
                         "run_id": f"'{repeat}-' || run_id",
                         "started_at": f"started_at - to_days({back * NIGHTS})",
+                        "ordered_at": f"ordered_at - to_days({back * NIGHTS})",
                     }
                 select = ", ".join(moved.get(name, f'"{name}"') + f' as "{name}"' for name in columns)
                 database.execute(f"insert into {table} by name select {select} from short.{table}")

@@ -1,9 +1,8 @@
-"""Taking a run back, with the command or by hand."""
+"""Taking a run back, or correcting it by hand."""
 
 import os
 import shutil
 
-import duckdb
 import pytest
 from journals import case, command, read, select, steady, write_run
 from made_up_experiments import write_comparison
@@ -68,13 +67,6 @@ def test_an_experiment_is_retracted_whole(home):
     assert read(home, "select run_id from runs") == [(night,)]
 
 
-def test_a_journal_that_is_removed_by_hand_leaves_the_database(home, wrong):
-    home.journal(wrong).unlink()
-    assert read(home, VALUES) == [(1,), (2,)]
-    with duckdb.connect(home.path / "results.before-removal.duckdb", read_only=True) as before:
-        assert len(before.execute(VALUES).fetchall()) == 3
-
-
 @pytest.mark.parametrize("value", [1, 1000], ids=["as long", "longer"])
 def test_a_journal_that_is_replaced_is_read_again(home, wrong, value):
     home.journal(wrong).unlink()
@@ -83,23 +75,12 @@ def test_a_journal_that_is_replaced_is_read_again(home, wrong, value):
     assert read(home, VALUES) == [(1,), (value,), (2,)]
 
 
-def test_a_corrected_file_is_imported_after_the_journal_was_removed(home, wrong):
-    home.journal(wrong).unlink()
-    import_days(home, {2: 1000})
-    assert read(home, RAISED) == [(1, 1000)]
-
-
-def test_a_damaged_journal_can_be_retracted(home, wrong):
+def test_a_run_whose_journal_is_damaged_is_retracted_and_restored_whole(home, wrong):
     home.journal(wrong).write_text("nonsense\n")
-    assert "is damaged" in command(home, "report")[2]
     assert command(home, "retract", wrong)[0] == 0
     assert read(home, VALUES) == [(1,), (2,)]
-
-
-def test_removed_notes_leave_the_database(home, wrong):
-    command(home, "accept", "net", "--note", "known")
-    shutil.rmtree(home.journals / "notes")
-    assert read(home, "select state from regressions") == [("open",)]
+    assert command(home, "retract", "--undo", wrong)[0] == 0
+    assert read(home, VALUES) == [(1,), (9,), (2,)]
 
 
 def test_journals_that_were_only_copied_or_left_behind_change_nothing(home, wrong):
@@ -110,4 +91,4 @@ def test_journals_that_were_only_copied_or_left_behind_change_nothing(home, wron
     shutil.rmtree(home.journals)
     assert len(read(home, VALUES)) == 3
     publish(home)
-    assert (home.path / "results.before-removal.duckdb").exists()
+    assert len(read(home, VALUES)) == 3

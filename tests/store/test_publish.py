@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from journals import case, checked, read, select, steady, write_run
+from journals import case, checked, command, read, select, steady, write_run
 
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
 from compilewatch.store import publish as publishing
 from compilewatch.store import updates
@@ -67,13 +67,12 @@ def test_a_run_is_published_as_it_grows_and_a_torn_line_waits(home):
     assert read(home, "select run_id from regressions") == [("night-0001",)]
 
 
-def test_a_damaged_journal_leaves_the_database_as_it_was(home):
+def test_a_damaged_journal_is_named_and_does_not_stop_the_others(home):
     write(home, 0)
-    publish(home)
     home.journal("bad").write_text("nonsense\n")
-    with pytest.raises(InfrastructureError, match=r"bad\.jsonl"):
-        publish(home)
-    assert read(home, "select run_id from runs") == [("night-0000",)]
+    write(home, 1)
+    status, rows, message = command(home, "query", "select count(*) as runs from runs", "--format", "csv")
+    assert (status, rows, "bad.jsonl is damaged" in message) == (0, "runs\n2\n", True)
 
 
 def test_an_empty_home_says_how_to_start(home):
@@ -101,7 +100,9 @@ def test_the_order_and_portions_of_publishing_do_not_matter(home, tmp_path, monk
             shutil.copy(whole.journal(f"night-{night:04}"), home.journals)
         publish(home)
     for view in ("regressions", "improvements", "suspicions", "flaky", "history"):
-        sql = f"select * exclude (series_id) from {view} order by run_id, model, metric"
+        # An episode keeps the ids that it was first published with, before its first runs arrived.
+        columns = "columns(lambda name: name not in ('episode', 'finding'))"
+        sql = f"select {columns} from {view} order by run_id, model, metric"
         assert read(home, sql) == read(whole, sql) != []
 
 

@@ -1,5 +1,5 @@
 -- Assigns each value to its series, so that only like is compared with like.
--- Takes: `batch` and `measured`.
+-- Takes: `batch`, `measured`, and the ids of `published_series` and staging.kept_ids.
 -- Yields: new rows of staging.series, and the temp table `new_points`: the points to judge, each with its score and
 -- the settings of its metric in its run. `code` is a hash of the model's source and generated code.
 -- An imported value that is not a declared metric gets a history, but has no settings and is never judged.
@@ -49,16 +49,63 @@ select
         as series_key
 from described;
 
+-- A series has the id that it was published with, or else the first of its hashes that no other series has.
+create or replace temp table new_series_ids as
+with new_keys as (
+    select distinct series_key from keyed
+    anti join staging.series using (series_key)
+),
+
+kept as (
+    select
+        derived,
+        id::integer as series_id
+    from staging.kept_ids
+    where kind = 'series'
+    union
+    select
+        series_key as derived,
+        series_id
+    from published_series
+),
+
+attempts as (
+    select
+        series_key,
+        unnest([0, 1, 2, 3]) as attempt
+    from new_keys
+),
+
+choices as (
+    select
+        *,
+        hashed_series_id(hex(series_key), attempt) as series_id
+    from attempts
+),
+
+unused as (
+    from choices
+    anti join staging.series using (series_id)
+    anti join kept using (series_id)
+    qualify row_number() over (partition by series_id order by attempt, series_key) = 1
+)
+
+select
+    new_keys.series_key,
+    coalesce(min(kept.series_id), arg_min(unused.series_id, unused.attempt)) as series_id
+from new_keys
+left join kept on hex(new_keys.series_key) = kept.derived
+left join unused on new_keys.series_key = unused.series_key
+group by new_keys.series_key;
+
 insert into staging.series by name
 select
-    (select coalesce(max(known.series_id), 0) from staging.series as known)
-    + row_number() over (order by model, mode, dtype, variant, metric, series_key) as series_id,
     * exclude (night, case_id, value, noise, batch_size, depends_on_machine, code),
     min(night) as first_night,
     min(case_id) as case_id
 from keyed
-anti join staging.series using (series_key)
-group by series_key, track, device, model, mode, dtype, variant, metric, machine, input_shapes;
+inner join new_series_ids using (series_key)
+group by series_id, series_key, track, device, model, mode, dtype, variant, metric, machine, input_shapes;
 
 create or replace temp table new_points as
 with settings as (

@@ -1,7 +1,7 @@
 -- Finds the regressions that each acceptance covers.
 -- Takes: raw.accepted and staging.episodes.
 -- Yields: staging.accepted_episodes, written afresh.
--- An episode's id depends on its first bad run, which changes if a run is imported or retracted near it. So a note
+-- An import or a retraction can split an episode or join two, and only one can then have the note's id. So a note
 -- also covers an episode of the same series, in the same period, that spans much the same values.
 -- A note of release 0.1 has only the id. It is looked for among the ids that each episode's first runs would give.
 delete from staging.accepted_episodes;
@@ -10,9 +10,7 @@ insert into staging.accepted_episodes
 with worsenings as (
     select
         episodes.*,
-        coalesce(ending.ordered_at, 'infinity') as ended_at,
-        least(episodes.baseline, episodes.value) as low,
-        greatest(episodes.baseline, episodes.value) as high
+        coalesce(ending.ordered_at, 'infinity') as ended_at
     from staging.episodes
     left join staging.nights as ending on episodes.ended = ending.night
     where episodes.direction = 1
@@ -21,9 +19,7 @@ with worsenings as (
 changes as (
     select
         position,
-        unnest(change),
-        least(change.baseline, change.value) as low,
-        greatest(change.baseline, change.value) as high
+        unnest(change)
     from raw.accepted
 ),
 
@@ -47,8 +43,7 @@ inner join worsenings on changes.series_key = hex(worsenings.series_key)
 where
     worsenings.began > coalesce(changes.previous_since, '-infinity') and worsenings.began <= changes.until
     and worsenings.ended_at > changes.since
-    and least(changes.high, worsenings.high) - greatest(changes.low, worsenings.low)
-    >= $accepted_overlap * least(changes.high - changes.low, worsenings.high - worsenings.low)
+    and spans_overlap(changes.baseline, changes.value, worsenings.baseline, worsenings.value)
 union
 select
     ids_only.position,

@@ -30,6 +30,15 @@ class Home:
         return self.journals / "notes" / "accepted.jsonl"
 
     @property
+    def kept_ids(self) -> Path:
+        """Lists the published ids that a rebuild would not arrive at by itself."""
+        return self.journals / "notes" / "ids.json"
+
+    def rescued(self, run_id: str) -> Path:
+        """Holds a run's rows as the database had them, if its journal was lost or damaged."""
+        return self.journals / f"{run_id}.rescued"
+
+    @property
     def retracted(self) -> Path:
         """Holds a folder for each retracted run, with its journal."""
         return self.path / "retracted"

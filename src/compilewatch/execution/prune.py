@@ -12,6 +12,7 @@ from compilewatch.runners import usage
 from compilewatch.runners.base import Say
 from compilewatch.runners.cache import cache_root
 from compilewatch.runners.installer import run_uv
+from compilewatch.store import published
 from compilewatch.store.database import has_results, reading, refuse_newer_home
 
 _DAY = 24 * 3600
@@ -51,9 +52,9 @@ def prune(home: Home, settings: RetentionSettings, say: Say, *, dry_run: bool = 
     refuse_newer_home(home)
     remover = _Remover(say, dry_run)
     log_cutoff, cache_cutoff = (time.time() - days * _DAY for days in (settings.log_days, settings.cache_days))
-    needed_runs = _query_names(home, _NEEDED_LOGS)
+    needed_runs, run_ids = _query_names(home, _NEEDED_LOGS), published.sources(home)
     for folder in sorted((home.path / "artifacts").glob("*/")):
-        is_run = home.journal(folder.name).exists() or (home.retracted / folder.name).exists()
+        is_run = folder.name in run_ids or (home.retracted / folder.name).exists()
         if is_run and folder.name not in needed_runs and _last_used(folder, "st_mtime") < log_cutoff:
             remover.remove(folder, f"the logs and the report of {folder.name}")
 

@@ -61,6 +61,11 @@ class RunJournal:
     @classmethod
     def of(cls, home: Home, run_id: str) -> Self:
         """Read the journal of an earlier run."""
+        if run_id in {path.stem for path in home.journals.glob("*.rescued")}:
+            raise UsageError(
+                f"The journal of the run {run_id} was lost or damaged, so it cannot be measured again. Its results are "
+                f"kept. Put {home.journal(run_id)} back from a backup, or start a new run."
+            )
         if run_id not in {path.stem for path in home.journals.glob("*.jsonl")}:
             raise UsageError(f"There is no run {run_id!r} in {home.path}. The `runs` view lists them.")
         records = (record for record, _ in journal.read(home.journal(run_id)))

@@ -13,6 +13,7 @@ from compilewatch.experiments.sides import plan_again, side_of_run
 from compilewatch.experiments.stopping import is_undecided
 from compilewatch.planning.derived import only_cases
 from compilewatch.report.progress import Progress
+from compilewatch.store import published
 from compilewatch.store.database import reading
 from compilewatch.store.select import Row, select
 
@@ -71,7 +72,9 @@ _COST_FACTOR = 3  # confirming a case takes about this many times as long as the
 def find_suspects(home: Home, run_id: str) -> list[Row]:
     """Return a run's suspects that can be measured again, the largest first."""
     with reading(home) as database:
-        return select(database, _SUSPECTS, run_id, timed=TIMED_STAGES)
+        rows = select(database, _SUSPECTS, run_id, timed=TIMED_STAGES)
+        damaged = published.damaged(database, home)  # a run's plan is only in its journal
+    return [row for row in rows if row["good_run"] not in damaged]
 
 
 class Suspects:

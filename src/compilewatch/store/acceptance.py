@@ -1,7 +1,7 @@
 """Accept regressions. They stay in the history with the user's note, and `--fail-on` ignores them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from compilewatch.contract.errors import InfrastructureError, UsageError, suggest
@@ -85,9 +85,7 @@ def accept(home: Home, names: list[str], note: str, track: str, metric: str | No
 @contextmanager
 def watching_notes(home: Home, say: Callable[[str], None]) -> Iterator[None]:
     """Tell the user of each note whose regression is gone after the block has changed the history."""
-    before = set()
-    with suppress(InfrastructureError):  # the block may be about to retract a damaged journal
-        before = _notes_without_regression(home)
+    before = _notes_without_regression(home)
     yield
     for episode, what, note in sorted(_notes_without_regression(home) - before):
         say(

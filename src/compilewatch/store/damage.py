@@ -1,4 +1,6 @@
-"""Recognize the errors that DuckDB raises for a damaged database file."""
+"""Recognize the errors that DuckDB raises for a damaged database file, and tell the user of damage."""
+
+import sys
 
 import duckdb
 
@@ -15,3 +17,7 @@ def is_unreadable(error: Exception) -> bool:
     """Return whether an error from our own SQL, which reads no other file, means that the database must be rebuilt."""
     kinds = (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException)
     return isinstance(error, kinds) or is_damage(error)
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import cache, wraps
 from typing import ParamSpec, TypeVar
 
 import duckdb
 
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import InfrastructureError, ResumableError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.store import published, schema
-from compilewatch.store.damage import is_damage, is_unreadable
+from compilewatch.store.damage import is_damage, is_unreadable, warn
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_warn_once = cache(warn)  # a command opens the database many times
 
 
 class RebuiltError(InfrastructureError):
@@ -34,29 +35,39 @@ def refuse_newer_home(home: Home) -> None:
     if has_results(home):
         with reading(home) as database:
             for path in published.unpublished(database, home.journals.rglob("*.jsonl")):
-                next(journal.read(path), None)
+                with suppress(journal.DamagedError):
+                    next(journal.read(path), None)
 
 
 @contextmanager
 def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yield a read-only connection.
 
-    The database is published first if it is missing, damaged or from an older version, or if it has rows that are no
-    longer in the journal. One that was copied without the folder `journal/` is read as it is.
+    The database is published first if it is missing, damaged or from an older version, or if the journal has
+    changed. One that was copied without the folder `journal/` is read as it is.
     """
     if not has_results(home):
         raise UsageError(f"There are no results in {home.path}. Start with `compilewatch run`, or give --home.")
     try:
         database = _open(home)
-        if not schema.is_current(database) or (home.journals.exists() and published.withdrawn(database, home)):
+        if not schema.is_current(database):
             database.close()
             database = _republished(home)
+        elif home.journals.exists() and published.is_behind(database, home):
+            database.close()
+            try:
+                database = _republished(home)
+            except ResumableError as error:  # a full or read-only disk must not lock the user out
+                _warn_once(f"{error}. The results shown are from before the journal last changed.")
+                database = _open(home)
     except duckdb.Error as error:
         if not is_unreadable(error):
             raise
         database = _republished(home)
     try:
         with database:
+            for (damage,) in database.execute("select damage from raw.published where damage is not null").fetchall():
+                _warn_once(f"{damage} Until then, the results lack what follows that line.")
             yield database
     except duckdb.Error as error:
         if not is_damage(error):

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +27,10 @@ Record = RunStarted | RunChanged | Result | ImportStarted | ImportedCases | Regr
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
 
 
+class DamagedError(InfrastructureError):
+    """A line of a journal is not a record."""
+
+
 def append(path: Path, *records: FrozenModel) -> None:
     """Add records to a journal, and return once they are on disk. If the disk takes only some, none are added."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +45,17 @@ def append(path: Path, *records: FrozenModel) -> None:
         except OSError:  # the caller will try all the records again, and would then store some of them twice
             file.truncate(size)
             raise
+
+
+def replace(path: Path, lines: Iterable[str]) -> None:
+    """Write a whole file of the journal's folder. After a crash it has either its old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    with draft.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def read(path: Path, offset: int = 0) -> Iterator[tuple[Record, int]]:
@@ -61,6 +76,6 @@ def _parse(line: bytes, path: Path, offset: int) -> Record:
             raise UsageError(f"{path} was written by a newer compilewatch. Upgrade to read it.")
         return _RECORD.validate_json(line)
     except (ValidationError, ValueError, AttributeError, TypeError) as error:
-        raise InfrastructureError(
-            f"{path} is damaged at byte {offset}. Repair that line, or move the file away to continue without its run."
+        raise DamagedError(
+            f"{path} is damaged at byte {offset}. Repair or delete that line, or put the file back from a backup."
         ) from error

@@ -4,6 +4,7 @@ The database is copied, the copy is updated, and then it is renamed over the ori
 update, and never sees half of one.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -18,9 +19,10 @@ from filelock import FileLock
 
 from compilewatch.contract.errors import ResumableError
 from compilewatch.contract.home import Home
-from compilewatch.store import journal, published, schema, updates
-from compilewatch.store.damage import is_unreadable
+from compilewatch.store import journal, kept_ids, published, rescue, schema, updates
+from compilewatch.store.damage import is_unreadable, warn
 from compilewatch.store.rows import rows_of
+from compilewatch.store.select import Row
 
 # Files written this way open in every client from DuckDB 1.4 on.
 _STORAGE = "v1.4.0"
@@ -37,16 +39,17 @@ def publish(home: Home, *, rebuild: bool = False) -> None:
             for abandoned in set(home.path.glob("*.publishing")) - {Path(folder)}:
                 shutil.rmtree(abandoned, ignore_errors=True)
             draft = Path(folder) / home.database.name
+            if home.database.exists():
+                shutil.copyfile(home.database, draft)
+                if not _save_what_only_it_has(draft, home, rebuild=rebuild) or rebuild:
+                    _discard(draft)
+            rescue.follow_journals(home)
             try:
-                if home.database.exists() and not rebuild:
-                    shutil.copyfile(home.database, draft)
                 _update(draft, home)
             except (schema.OutdatedError, duckdb.Error) as error:
                 if not (isinstance(error, schema.OutdatedError) or is_unreadable(error)):
                     raise
-                for leftover in Path(folder).glob(f"{draft.name}*"):
-                    if leftover.is_file():
-                        leftover.unlink()
+                _discard(draft)
                 _update(draft, home)
             _swap(draft, home.database)
     except (OSError, duckdb.IOException) as error:
@@ -60,36 +63,61 @@ def connect(draft: Path) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def load_records(database: duckdb.DuckDBPyConnection, offsets: dict[Path, int], folder: Path) -> None:
-    """Add these journals' records to the raw tables. `folder` takes temporary files."""
-    for table, path in _write_rows(offsets, folder).items():
+def load_records(database: duckdb.DuckDBPyConnection, offsets: dict[Path, int], folder: Path) -> list[str]:
+    """Add these journals' records to the raw tables, and return the names of those that had any.
+
+    `folder` takes temporary files.
+    """
+    files, grown = _write_rows(offsets, folder)
+    for table, path in files.items():
         _insert_file(database, table, path)
+    return grown
+
+
+def _save_what_only_it_has(draft: Path, home: Home, *, rebuild: bool) -> bool:
+    """Take from the database the rows and ids that the journals do not give. Return False if it is too damaged."""
+    try:
+        with connect(draft) as database:
+            # A rebuild reads every journal again, so it must also notice damage that left a file's time as it was.
+            rescue.rescue(database, home, trust_times=schema.is_current(database) and not rebuild)
+            if published.entries(database):
+                kept_ids.note_published(database, draft.parent)
+    except duckdb.Error as error:
+        if not is_unreadable(error):
+            raise
+        # Nobody can tell whether it has more than the journals, so it is not thrown away.
+        names = (home.path / f"results.damaged-{number}.duckdb" for number in itertools.count(1))
+        kept = draft.replace(next(name for name in names if not name.exists()))
+        warn(f"{home.database} is damaged, and is rebuilt from the journal. The damaged file is kept as {kept.name}.")
+        return False
+    return True
+
+
+def _discard(draft: Path) -> None:
+    for leftover in draft.parent.glob(f"{draft.name}*"):
+        if leftover.is_file():
+            leftover.unlink()
 
 
 def _update(draft: Path, home: Home) -> None:
     with connect(draft) as database:
-        _back_up_if_only_copy(database, home)
         database.begin()  # one transaction, so that the log is not synced after each statement
         schema.upgrade(database)
+        kept_ids.load(database, home, draft.parent)
+        updates.load_ids(database)
         if withdrawn := published.withdrawn(database, home):
-            updates.forget(database, withdrawn)
+            updates.forget(database, withdrawn, home.notes.stem)
         published.update_times(database, home)
+        database.execute("update raw.published set damage = null where damage is not null")  # it is read again below
         database.commit()
-        for offsets in _portions(published.unpublished(database, home.journals.rglob("*.jsonl"))):
+        for offsets in _portions(published.unpublished(database, published.sources(home).values())):
             database.begin()
-            load_records(database, offsets, draft.parent)
-            updates.summarize(database, [path.stem for path in offsets])
+            updates.summarize(database, load_records(database, offsets, draft.parent))
             database.commit()
         updates.judge(database)
+        updates.keep_ids(database)
         updates.match_acceptances(database)
-
-
-def _back_up_if_only_copy(database: duckdb.DuckDBPyConnection, home: Home) -> None:
-    """Keep the old database if it has runs whose journal is gone, since that may have been an accident."""
-    if published.deleted(database, home):
-        with tempfile.TemporaryDirectory(".publishing", dir=home.path) as folder:
-            copy = shutil.copyfile(home.database, Path(folder) / home.database.name)
-            copy.replace(home.path / "results.before-removal.duckdb")
+        kept_ids.save(database, home)
 
 
 def _portions(offsets: dict[Path, int]) -> Iterator[dict[Path, int]]:
@@ -105,9 +133,13 @@ def _portions(offsets: dict[Path, int]) -> Iterator[dict[Path, int]]:
         yield portion
 
 
-def _write_rows(offsets: dict[Path, int], folder: Path) -> dict[str, Path]:
-    """Write one JSON Lines file per table. DuckDB reads a file far faster than it takes rows from Python."""
+def _write_rows(offsets: dict[Path, int], folder: Path) -> tuple[dict[str, Path], list[str]]:
+    """Write one JSON Lines file per table. DuckDB reads a file far faster than it takes rows from Python.
+
+    Return the files by table, and the names of the journals that had rows.
+    """
     files: dict[str, TextIO] = {}
+    grown = []
     with ExitStack() as stack:
 
         def write(table: str, row: object) -> None:
@@ -116,19 +148,34 @@ def _write_rows(offsets: dict[Path, int], folder: Path) -> dict[str, Path]:
             files[table].write(json.dumps(row) + "\n")
 
         for path, start in offsets.items():
-            end = start
-            for record, end in journal.read(path, start):
-                for table, row in rows_of(path.stem, record, end):
+            end, damage = start, None
+            try:
+                for table, row, after in _read_rows(path, start):
                     write(table, row)
-            write("published", published.row_for(path, end))
-    return {table: Path(file.name) for table, file in files.items()}
+                    end = after
+            except journal.DamagedError as error:  # one bad journal must not keep the others from being published
+                damage = str(error)
+            write("raw.published", published.row_for(path, end) | {"damage": damage})
+            if end > start:
+                grown.append(path.stem)
+    return {table: Path(file.name) for table, file in files.items()}, grown
+
+
+def _read_rows(path: Path, offset: int) -> Iterator[tuple[str, Row, int]]:
+    """Yield each row from byte `offset` on, with its table and the offset after its record."""
+    if path.suffix == published.RESCUED:
+        yield from rescue.read_rescued(path, offset)
+        return
+    for record, end in journal.read(path, offset):
+        for table, row in rows_of(path.stem, record, end):
+            yield f"raw.{table}", row, end
 
 
 def _insert_file(database: duckdb.DuckDBPyConnection, table: str, path: Path) -> None:
-    columns = {name: kind for name, kind, *_ in database.execute(f"describe raw.{table}").fetchall()}
-    verb = "insert or replace" if table == "published" else "insert"
+    columns = {name: kind for name, kind, *_ in database.execute(f"describe {table}").fetchall()}
+    verb = "insert or replace" if table == "raw.published" else "insert"
     database.execute(
-        f"{verb} into raw.{table} from read_ndjson(?, columns = ?, maximum_object_size = ?)",
+        f"{verb} into {table} from read_ndjson(?, columns = ?, maximum_object_size = ?)",
         [str(path), columns, min(_LARGEST_ROW_BYTES, path.stat().st_size + (1 << 20))],
     )
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -10,7 +9,20 @@ from duckdb import DuckDBPyConnection
 from compilewatch.contract.home import Home
 from compilewatch.store.select import Row
 
+RESCUED = ".rescued"  # the suffix of `Home.rescued`
 _CHUNK_BYTES = 1 << 20
+
+
+def sources(home: Home) -> dict[str, Path]:
+    """Return the files that the database is built from, by journal name. Rescued rows take their journal's place."""
+    return {path.stem: path for path in [*home.journals.rglob("*.jsonl"), *home.journals.glob(f"*{RESCUED}")]}
+
+
+def entries(database: DuckDBPyConnection) -> dict[str, Row]:
+    """Return the rows of raw.published by journal name. Those of an early release have no `digest`."""
+    if not database.sql("from duckdb_tables() where schema_name = 'raw' and table_name = 'published'").fetchall():
+        return {}
+    return {row["journal"]: row for (row,) in database.execute("select published from raw.published").fetchall()}
 
 
 def unpublished(database: DuckDBPyConnection, journals: Iterable[Path]) -> dict[Path, int]:
@@ -20,33 +32,49 @@ def unpublished(database: DuckDBPyConnection, journals: Iterable[Path]) -> dict[
     return {path: offset for path, offset in offsets.items() if path.stat().st_size > offset}
 
 
-def withdrawn(database: DuckDBPyConnection, home: Home) -> list[str]:
-    """Return the names of the journals that were removed, replaced or edited after they were published."""
-    paths = {path.stem: path for path in home.journals.rglob("*.jsonl")}
+def withdrawn(database: DuckDBPyConnection, home: Home, *, trust_times: bool = True) -> list[str]:
+    """Return the names of the journals that were removed, replaced or edited after they were published.
 
-    def is_intact(name: str, size: int, digest: str, modified_ns: int) -> bool:
-        if name not in paths:
-            return False
-        now = paths[name].stat()
-        is_untouched = (now.st_size, now.st_mtime_ns) == (size, modified_ns)
-        return is_untouched or (now.st_size >= size and digest == _digest(paths[name], size, now.st_mtime_ns))
-
-    rows = database.execute("select journal, bytes, digest, modified_ns from raw.published where bytes > 0").fetchall()
-    return [row[0] for row in rows if not is_intact(*row)]
+    A file with the same size and time is taken to be unchanged, unless `trust_times` is false.
+    """
+    paths = sources(home)
+    return [
+        name
+        for name, entry in entries(database).items()
+        if name not in paths or not ((trust_times and _is_untouched(paths[name], entry)) or is_in(paths[name], entry))
+    ]
 
 
-def deleted(database: DuckDBPyConnection, home: Home) -> set[str]:
-    """Return the names of the published journals that are gone without having been retracted."""
-    if not database.sql("from duckdb_tables() where schema_name = 'raw' and table_name = 'published'").fetchall():
-        return set()
-    names = {name for (name,) in database.execute("select journal from raw.published where bytes > 0").fetchall()}
-    names -= {path.stem for path in home.journals.rglob("*.jsonl")}
-    return names - {path.parent.name for path in home.retracted.glob("*/*.jsonl")}
+def is_behind(database: DuckDBPyConnection, home: Home) -> bool:
+    """Return whether the journals have changed since they were published. A run in progress publishes itself."""
+    known = entries(database)
+    for name, path in sources(home).items():
+        if (home.running / name).exists():
+            continue
+        now, entry = path.stat(), known.get(name, {"bytes": 0, "modified_ns": None, "damage": None})
+        if (now.st_size > entry["bytes"] or entry["damage"]) and now.st_mtime_ns != entry["modified_ns"]:
+            return True
+        # A journal that was put back from a backup may have an old modification time, but not an old change time.
+        journal = home.journal(name)
+        if path.suffix == RESCUED and journal.exists() and journal.stat().st_ctime_ns >= now.st_mtime_ns:
+            return True
+    return bool(withdrawn(database, home))
+
+
+def damaged(database: DuckDBPyConnection, home: Home) -> set[str]:
+    """Return the names of the journals that cannot be read whole."""
+    rescued = {name for name, path in sources(home).items() if path.suffix == RESCUED}
+    return rescued | {name for name, entry in entries(database).items() if entry["damage"]}
+
+
+def is_in(path: Path, entry: Row) -> bool:
+    """Return whether a file begins with the bytes that were published."""
+    return path.stat().st_size >= entry["bytes"] and entry.get("digest") == _digest(path, entry["bytes"])
 
 
 def update_times(database: DuckDBPyConnection, home: Home) -> None:
     """Record the journals' modification times, so that those of a copied home need not be read by every command."""
-    times = {path.stem: path.stat().st_mtime_ns for path in home.journals.rglob("*.jsonl")}
+    times = {name: path.stat().st_mtime_ns for name, path in sources(home).items()}
     recorded = database.execute("select journal, modified_ns from raw.published").fetchall()
     if changed := [{"journal": name, "now": times[name]} for name, then in recorded if times.get(name, then) != then]:
         database.execute(
@@ -58,13 +86,16 @@ def update_times(database: DuckDBPyConnection, home: Home) -> None:
 
 def row_for(path: Path, size: int) -> Row:
     """Return the row of raw.published for a journal whose first `size` bytes have been loaded."""
-    modified_ns = path.stat().st_mtime_ns
-    return {"journal": path.stem, "bytes": size, "digest": _digest(path, size, modified_ns), "modified_ns": modified_ns}
+    return {"journal": path.stem, "bytes": size, "digest": _digest(path, size), "modified_ns": path.stat().st_mtime_ns}
 
 
-@lru_cache(maxsize=4096)
-def _digest(path: Path, size: int, modified_ns: int) -> str:
-    """Return the hash of a file's first `size` bytes. `modified_ns` is only there to expire the cache."""
+def _is_untouched(path: Path, entry: Row) -> bool:
+    now = path.stat()
+    return (now.st_size, now.st_mtime_ns) == (entry["bytes"], entry.get("modified_ns"))
+
+
+def _digest(path: Path, size: int) -> str:
+    """Return the hash of a file's first `size` bytes."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(min(_CHUNK_BYTES, size - file.tell())):

@@ -30,7 +30,6 @@ def rows_of(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row
             yield from _result_rows(run_id, record)
         case ImportStarted():
             started = record.model_dump(mode="json")
-            started["ordered_at"] = started["ordered_at"] or started["started_at"]
             yield "runs", {**started, "runner": "import", "config": {"regressions": started["regressions"]}}
             yield "run_states", {"run_id": run_id, "position": offset, "state": "completed"}
         case ImportedCases():
@@ -57,10 +56,9 @@ def _case_id(model: str, mode: str, dtype: str, variant: str) -> str:
 def _plan_rows(started: RunStarted) -> Iterator[tuple[str, Row]]:
     plan, run = started.plan, {"run_id": started.run_id}
     row = {
-        **started.model_dump(mode="json", include={"run_id", "started_at", "runner"}),
+        **started.model_dump(mode="json", include={"run_id", "started_at", "ordered_at", "runner"}),
         **plan.model_dump(mode="json", include={"device", "config", "hardware"}),
         **(started.role.model_dump() if started.role else {}),
-        "ordered_at": (started.ordered_at or started.started_at).isoformat(),
         "track": plan.config.track,
         "revision": plan.checkout and plan.checkout.revision,
     }

@@ -18,14 +18,11 @@ def summarize(database: DuckDBPyConnection, run_ids: list[str]) -> None:
     database.execute(_scripts("1_load"))
 
 
-def forget(database: DuckDBPyConnection, journals: list[str]) -> None:
-    """Delete all that came from these journals, and the verdicts on later runs.
-
-    Raise `OutdatedError` if one of them is not a run's, because its rows then do not say where they came from.
-    """
+def forget(database: DuckDBPyConnection, journals: list[str], notes: str) -> None:
+    """Delete all that came from these journals, and the verdicts on later runs. `notes` names that of acceptances."""
     _set_touched(database, journals)
-    if database.execute("from touched anti join raw.runs using (run_id)").fetchall():
-        raise schema.OutdatedError
+    if notes in journals:
+        database.execute("delete from raw.accepted; delete from staging.accepted_episodes")
     database.execute(_scripts("1_load/3_rewind.sql"))
     for space, table in database.execute(_TABLES_BY_RUN).fetchall():
         database.execute(f"delete from {space}.{table} where run_id in (from touched)")
@@ -50,6 +47,14 @@ def judge(database: DuckDBPyConnection) -> None:
                 database.execute(statement)
             database.commit()
         database.execute(_scripts("4_explain"))
+
+
+def load_ids(database: DuckDBPyConnection) -> None:
+    database.execute(_scripts("ids/load.sql"))
+
+
+def keep_ids(database: DuckDBPyConnection) -> None:
+    database.execute(_scripts("ids/keep.sql"))
 
 
 def match_acceptances(database: DuckDBPyConnection) -> None:

@@ -46,7 +46,8 @@ def follow_up_request(project: Project, run_id: str, kind: FollowUpKind) -> Foll
         earlier_runs = {row[name] for row in rows for name in ("last_good_run", "first_bad_run")}
     if not rows:
         return None
-    journals = {each: project.home.journal(each).read_bytes() for each in {run_id, *earlier_runs}}
+    whole = [each for each in {run_id, *earlier_runs} if not project.home.rescued(each).exists()]
+    journals = {each: project.home.journal(each).read_bytes() for each in whole}
     reports_url = os.environ.get(REPORTS_URL_VARIABLE)
     return FollowUpRequest(folder=project.folder, reports_url=reports_url, rows=rows, journals=journals)
 
