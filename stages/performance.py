@@ -12,8 +12,8 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
-from compilewatch.engine.checking.baseline import AccuracyBaseline, OutputSummary, summarize_outputs
-from compilewatch.engine.checking.recheck import FirstStep, summarize_step
+from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
+from compilewatch.engine.checking.recheck import ShortCheck
 from compilewatch.engine.checking.workloads import check_workload
 from compilewatch.engine.compile.compiler import Compiler, compiler_for, prepare_timed_compile
 from compilewatch.engine.compile.recorder import CompileRecorder, fingerprint
@@ -63,15 +63,14 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
     eager, compiled = _build_both_workloads(case, device, compiler)
 
     recorder = CompileRecorder(compiler, "warm", timed=is_first_process and baseline.outputs is not None)
+    short_check = ShortCheck() if job.is_incremental and is_first_process else None
     with phase("compiling from the cache", "error"):
         seed_all(compiled.instance.settings.seed(1))  # as for the accuracy stage's first call
-        with recorder.recording():
+        with recorder.recording(), short_check.recording() if short_check else contextlib.nullcontext():
             outputs = compiled.step()
-        first_step = summarize_step(compiled, outputs) if job.is_incremental and is_first_process else None
         outputs = summarize_outputs(outputs)
-    if first_step is not None:
-        _recheck_or_save(eager, first_step, recorder, compiler, job)
-    with phase("timing", "error"), inductor.generated_code() as later_sources:
+    later_compiles = short_check.recording() if short_check else contextlib.nullcontext()
+    with phase("timing", "error"), inductor.generated_code() as later_sources, later_compiles:
         fully_compiled = 0 < len(baseline.graphs) <= len(recorder.sources)
         time = time_pairs_on_ranks if case.ranks > 1 else time_pairs
         performance = Performance(processes=[time(eager.step, compiled.step, job, fully_compiled=fully_compiled)])
@@ -86,6 +85,7 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
                     profile.export_chrome_trace(str(trace))
                 update["trace"] = job.stored_path(trace)
 
+    del eager, compiled
     same_code = {fingerprint([source]) for source in (*recorder.sources, *later_sources)} <= set(baseline.graphs)
     if not same_code:
         update["warning"] = "the timed code is not what the accuracy stage compiled, so it was checked again"
@@ -93,24 +93,30 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
         if job.is_recheck:
             raise Aborted("inconclusive", "its code or its results are not those that were checked")
         # Outputs can differ for a harmless reason, such as an unseeded build. Only the full check can tell.
-        del eager, compiled
         torch.compiler.reset()
         outcome = check_workload(case, device, compiler)
         if outcome.status == "mismatch":
             raise Aborted("mismatch", f"in the timed process, {outcome.detail}")
+    elif short_check:
+        _recheck_or_save(short_check, case, device, compiler, job)
     return Outcome(status="pass", performance=performance.model_copy(update=update), compilation=recorder.compilation)
 
 
-def _recheck_or_save(
-    eager: Workload, compiled: OutputSummary, recorder: CompileRecorder, compiler: Compiler, job: Job
-) -> None:
-    """Compare the first step with the one that an earlier run saved, or save it for later runs."""
-    with phase("running the model eagerly", "eager_error"):
-        seed_all(eager.instance.settings.seed(1))
-        step = FirstStep(summarize_step(eager, eager.step()), compiled, fingerprint(recorder.sources))
+def _recheck_or_save(check: ShortCheck, case: Case, device: Device, compiler: Compiler, job: Job) -> None:
+    """Compare the case with what an earlier run saved of it, or save it for later runs.
+
+    This comes after the timing, because a call with other shapes would change the code that is timed.
+    """
+    try:
+        with phase("repeating the checked calls", "inconclusive"), device_lock.exclusive():
+            check.run(case, device, compiler)
+    except Aborted:
+        if job.is_recheck:
+            raise
+        return  # the timing stands, and the next run checks the case in full
     if not job.is_recheck:
-        step.save(compiler.folder, job)
-    elif difference := step.difference_from_saved(compiler.folder):
+        check.save(compiler.folder, job)
+    elif difference := check.difference_from_saved(compiler.folder):
         raise Aborted("inconclusive", difference)
 
 

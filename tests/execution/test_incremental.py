@@ -28,6 +28,22 @@ MODELS = {
     wait = torch.compiler.disable(lambda: time.sleep(0.02 + 0.02 * number))
     def forward(x): return (wait(), x + 1)[1]
     """,
+    "other_size": READS_A_NUMBER
+    + """
+    def other_inputs(): return (torch.ones(4 + int(number)),)
+    def forward(x): return x + (torch.compiler.is_compiling() and len(x) == 5)
+    """,
+    "other_path": READS_A_NUMBER
+    + """
+    def other_inputs(): return (torch.ones(4),)
+    def forward(x): return x + (number if torch.compiler.is_compiling() and len(x) == 4 else 0)
+    """,
+    "prints": READS_A_NUMBER
+    + """
+    def forward(x):
+        if number: print("a break that splits no graph")
+        return x + 1
+    """,
     "fails": "def build(): return (lambda x: x + torch.compiler.is_compiling()), (torch.ones(3),)",
 }
 SETTINGS = {
@@ -71,10 +87,16 @@ def test_a_result_that_has_changed_without_its_source_is_checked_in_full(stored)
     assert [model for model, status in sorted(statuses.items()) if status == "mismatch"] == [
         "eager_moves",
         "fails",
+        "other_path",
+        "other_size",
         "wrong",
     ]
     raised = stored.rows("select model from regressions where metric = 'accuracy_status' order by model")
-    assert raised == [{"model": "eager_moves"}, {"model": "wrong"}]
+    assert [row["model"] for row in raised] == ["eager_moves", "other_path", "other_size", "wrong"]
+
+
+def test_a_graph_break_that_a_settings_file_turns_on_is_found(stored):
+    assert stored.rows("select model from regressions where metric = 'graph_breaks'") == [{"model": "prints"}]
 
 
 def test_a_case_that_is_slower_is_timed_in_full(stored):
@@ -116,3 +138,19 @@ def test_inductors_code_is_rechecked_from_the_kept_cache(measure, tmp_path, more
     for _ in range(2):
         stored = measure({"net": LINEAR}, folder=tmp_path, **SETTINGS | {"variants": ["default"]} | more)
     assert latest(stored, "accuracy")["net"]["reused_from"] == first_run(stored)
+
+
+@pytest.mark.long
+def test_a_loop_whose_last_batch_has_changed_is_checked_in_full(measure, tmp_path):
+    model = """
+    import pathlib
+    number = float(pathlib.Path(__file__).with_name("number").read_text())
+    def build(): return torch.nn.Linear(3, 3), (torch.ones(2, 3),)
+    def batches(): return [torch.ones(2, 3)] * 9 + [torch.full((2, 3), number)]
+    """
+    reused = []
+    for number in (1, 1, 2):
+        (tmp_path / "number").write_text(str(number))
+        stored = measure({"net": model}, folder=tmp_path, **SETTINGS | {"modes": ["train-loop"]})
+        reused.append(latest(stored, "accuracy")["net"]["reused_from"])
+    assert reused == [None, first_run(stored), None]

@@ -106,6 +106,20 @@ def record_events() -> Iterator[TraceEvents]:
         yield events
 
 
+@contextlib.contextmanager
+def captured_graphs() -> Iterator[list[str]]:
+    """Collect the code of each graph that Dynamo hands to a backend, with that of its subgraphs."""
+    graphs: list[str] = []
+    call_backend = output_graph.OutputGraph.call_user_compiler
+
+    def on_graph(output: Any, graph: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        graphs.append("".join(each.code for each in graph.modules() if isinstance(each, torch.fx.GraphModule)))
+        return call_backend(output, graph, *args, **kwargs)
+
+    with patch.object(output_graph.OutputGraph, "call_user_compiler", on_graph):
+        yield graphs
+
+
 def _event_of(error: BaseException) -> TraceEvent:
     """Return the event for the innermost error. Dynamo wraps a break that it cannot resume from, as in a loop."""
     while isinstance(error.__cause__, exc.Unsupported):
