@@ -26,14 +26,7 @@ def bisect(search: Bisection, deadline: float | None = None) -> State[Any]:
     deadline = deadline or math.inf
     with experiment_in_progress(search.ends):
         if _compare_the_ends(search):
-            while time.monotonic() < deadline and (rank := search.next_rank()) is not None:
-                ui.set_progress_bar(0.5 + 0.5 * search.fraction_done)
-                search.record(search.earlier_verdict(rank) or _measure_version(search, rank))
-            # A verdict that came from an earlier run may lack the repro script and generated code for the report.
-            for step in search.boundary_without_evidence():
-                if time.monotonic() < deadline:
-                    again = _measure_version(search, step.rank)
-                    search.record(again if again.verdict == step.verdict else step)
+            _narrow_down(search, deadline)
         search.record_result()
     return ui.final_state()
 
@@ -51,6 +44,17 @@ def bisect_regressions(home: Home, regressions: list[Row], config: Config, progr
             raise
         except CompilewatchError as error:
             progress.say(f"{regression['model']} could not be bisected: {error}")
+
+
+def _narrow_down(search: Bisection, deadline: float) -> None:
+    while time.monotonic() < deadline:
+        if (rank := search.next_rank()) is not None:
+            ui.set_progress_bar(0.5 + 0.5 * search.fraction_done)
+            search.record(search.earlier_verdict(rank) or _measure_version(search, rank))
+        elif steps := search.boundary_without_evidence():  # the report needs their repro scripts and generated code
+            search.record_again(_measure_version(search, steps[0].rank))
+        else:
+            return
 
 
 def _compare_the_ends(search: Bisection) -> bool:

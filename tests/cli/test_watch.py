@@ -121,3 +121,18 @@ def test_a_program_that_was_not_to_be_checked_has_neither_passed_nor_failed(tmp_
     report = compilewatch("watch", "--no-check", "--", sys.executable, "scale.py", cwd=tmp_path).stderr
     assert "scale: inconclusive" in report and "1 program not checked" in report
     assert "did not pass" not in report.lower()
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["watch", "run"])
+def test_a_wrong_result_before_an_interrupt_is_stored(tmp_path, how):
+    (tmp_path / "waits.py").write_text(WAITS.replace('"eager"', "lambda *_: lambda x: [x]"))
+    (tmp_path / "compilewatch.toml").write_text(
+        'device = "cpu"\nrunner = "local"\nprograms.p.command = "python waits.py"'
+    )
+    with Started(tmp_path, *(["watch", "--", sys.executable, "waits.py"] if how == "watch" else ["run"])) as started:
+        started.until((tmp_path / "waiting").exists)
+        started.stop(signal.SIGTERM)
+    found = Stored(tmp_path).rows("select state, status from programs join runs using (run_id)")
+    assert found == [{"state": "interrupted", "status": "mismatch"}]

@@ -1,6 +1,7 @@
 """Compare and bisect, over revisions of the user's own code. The models sleep, so load hardly moves their times."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -141,3 +142,20 @@ def test_bisect_finds_a_slowdown_and_its_script_shows_the_time(history):
     assert (cause["base_run"], cause["run_id"]) == (answer["last_good_run"], answer["first_bad_run"])
     shown = subprocess.check_output([sys.executable, stored.home.path / answer["repro"]], text=True)
     assert float(shown.splitlines()[1].split()[-2]) >= 40
+
+
+@pytest.mark.long
+def test_bisect_drops_earlier_results_that_a_new_measurement_contradicts(tmp_path):
+    model = """
+    import pathlib
+    is_wrong = {} >= int(pathlib.Path("{}").read_text())
+    def build(): return (lambda x: x + (is_wrong and torch.compiler.is_compiling())), (torch.ones(3),)
+    """
+    (folder := tmp_path / "project").mkdir()
+    (folder / "compilewatch.toml").write_text(CONFIG)
+    commits = [commit(folder, {"net": model.format(number, tmp_path / "first bad")}) for number in range(4)]
+    for first_bad in (2, 1):
+        (tmp_path / "first bad").write_text(str(first_bad))
+        shutil.rmtree(folder / ".compilewatch" / "artifacts", ignore_errors=True)
+        answer, _ = bisect((Stored(folder), commits), "net", "accuracy")
+        assert answer["first_bad"] == commits[first_bad][:12]

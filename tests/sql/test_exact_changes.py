@@ -24,6 +24,7 @@ def rows(night):
     yield "accuracy", case("always wrong"), checked("mismatch")
     yield "accuracy", case("worse still"), checked("mismatch" if bad else "inconclusive")
     yield "accuracy", case("flips"), checked("crash" if night % 2 else "pass")
+    yield "accuracy", case("races"), checked("mismatch" if night % 2 else "pass")
     yield "accuracy", case("sticks"), checked("crash" if night % 2 or night > 6 else "pass")
     yield "coverage", case("flips, then soars"), covered(breaks=9 if night >= 9 else night % 2)
     yield "accuracy", case("mended"), checked("pass" if bad else "mismatch")
@@ -97,6 +98,10 @@ def test_an_improvement(nights):
 def test_a_case_that_flips_is_raised_twice_and_then_flaky(nights):
     assert raised(nights, "flips", "rule") == [(1, "exact"), (3, "exact")]
     assert [night for night, _ in raised(nights, "flips", "metric", "flaky")] == [5, 7, 9, 11]
+
+
+def test_a_wrong_result_is_raised_however_often_it_comes_and_goes(nights):
+    assert [night for night, _ in raised(nights, "races", "rule")] == [1, 3, 5, 7, 9, 11]
 
 
 def test_a_flaky_case_is_raised_when_it_stays_bad_or_gets_worse_than_ever(nights):

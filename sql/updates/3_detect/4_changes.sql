@@ -2,6 +2,7 @@
 -- Takes: `candidates`, `tonight`, staging.machine_levels and the confirmations of this run's suspects.
 -- Yields: this run's rows of staging.changes. The verdict is `environment` if the machine's own change explains it,
 -- `suspect` if the evidence is too weak, `flaky` if the series keeps flipping, and otherwise `raised`.
+-- A wrong result that we measured is never flaky: one that comes and goes, as from a race, is still wrong.
 --
 -- To date a change, each point votes by how far it has come towards the new level. The change began where the sum
 -- of the votes, from the newest point back, is highest.
@@ -51,6 +52,14 @@ dated as (
     from voted
 ),
 
+wrong_results as (
+    select series.series_id
+    from raw.results
+    semi join (from batch where night = getvariable('night') and runner != 'import') using (run_id)
+    inner join staging.series on results.case_id = series.case_id and results.stage || '_status' = series.metric
+    where results.status = 'mismatch'
+),
+
 this_machine as (
     from staging.machine_levels
     semi join (from batch where night = getvariable('night')) using (track, device, machine)
@@ -78,7 +87,7 @@ select
             and abs(shift) < $machine_effect * abs(machine_move) + $machine_effect_sigmas * sigma / sqrt(span)
             then 'environment'
         when rule = 'suspect' then 'suspect'
-        when is_flaky then 'flaky'
+        when is_flaky and series_id not in (select wrong_results.series_id from wrong_results) then 'flaky'
         else 'raised'
     end as verdict,
     rule,

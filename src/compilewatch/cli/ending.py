@@ -30,7 +30,7 @@ def exit_on_interrupt(advice: str = "") -> Iterator[None]:
 
 def check_output(home: Home, output: Path | None) -> None:
     """Refuse an --output that would overwrite the database or a journal."""
-    if output and (output.resolve() == home.database or output.resolve().is_relative_to(home.journals)):
+    if output and any(map(output.resolve().is_relative_to, (home.database, home.journals, home.retracted))):
         raise UsageError(f"{output} is where the results are stored. Write the report elsewhere.")
 
 

@@ -18,13 +18,14 @@ from compilewatch.contract.measurements import Environment, Outcome
 from compilewatch.contract.names import RunnerName, RunState
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result, RunChanged, RunStarted
-from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, STAGES, Stage
+from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, STAGES, WATCH, Stage
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.execution.user_paths import with_user_paths
 from compilewatch.planning.derived import pinned_to, with_commands, with_passwords
 from compilewatch.runners.usage import register_home
 from compilewatch.store import journal, running
 from compilewatch.store.order import RunOrder
+from compilewatch.watching.outcome import log_folder, read_outcome
 
 # A resumed run, and every shard of a run, must agree on these fields of the environment.
 _FIXED_FOR_A_RUN = ("torch_version", "torch_git", "cpu", "gpu", "threads")
@@ -156,6 +157,7 @@ class RunJournal:
                 yield
             except BaseException as error:
                 with contextlib.suppress(CompilewatchError):  # a second error must not hide the first
+                    self._store_wrong_results_so_far()
                     self._record_end(ending_after(error), marker)
                 raise
             self._record_end(self._ending(), marker)
@@ -233,6 +235,15 @@ class RunJournal:
         else:
             started = RunStarted(run_id=self.run_id, started_at=now, runner=self.runner, plan=plan, role=self.role)
             self.append(started.model_copy(update={"ordered_at": RunOrder(self.home).after_all(now)}))
+
+    def _store_wrong_results_so_far(self) -> None:
+        """Store the wrong results that programs computed before the run was stopped. Other programs can be resumed."""
+        for case_id in self.pending(WATCH) if WATCH in self.plan.stages else []:
+            folder = log_folder(self.home.artifacts(self.run_id), case_id)
+            with contextlib.suppress(OSError, ValueError):  # the stop may have left a file half written
+                outcome = read_outcome(folder, str(folder.relative_to(self.home.path)))
+                if outcome.status in ("mismatch", "error"):
+                    self.add_results([Result(stage=WATCH, case_id=case_id, outcome=outcome)])
 
     def _ending(self) -> RunChanged:
         """Return the record that ends a run in which nothing has raised."""

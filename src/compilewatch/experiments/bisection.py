@@ -43,6 +43,7 @@ class Bisection:
         self._home, self._sides, self._progress, self._regression = home, sides, progress, regression or {}
         self._metric_flag, self._metrics = metric, metrics_for(metric)
         self._steps: dict[int, BisectStep] = {}  # by rank
+        self._trusts_earlier_runs = True
         self._undecided: list[Row] = []  # between the ends, among the metrics that were asked for
         self._step_ms: dict[int, float] = {}  # by rank: the compiled step's time, on the good end's scale
         plan = with_settings(plan, timing=plan.config.timing.model_copy(update={"keep_code": True}))
@@ -87,7 +88,9 @@ class Bisection:
     def earlier_verdict(self, rank: int) -> BisectStep | None:
         """Return the verdict on a version if an earlier run already decides it."""
         side = self._sides[rank]
-        if row := earlier_runs.comparison_for(self._home, side, self.target, self.ends.id):
+        if self._trusts_earlier_runs and (
+            row := earlier_runs.comparison_for(self._home, side, self.target, self.ends.id)
+        ):
             step = self.target.judge(side.label, rank, row["run_id"], row)
             if step.verdict != "skipped":
                 return step.model_copy(update={"reused": True})
@@ -119,6 +122,19 @@ class Bisection:
         """Return the last good and first bad steps, if they reuse a run that kept no repro script."""
         steps = [self._steps[rank] for rank in self._boundary() if self._steps[rank].reused]
         return [step for step in steps if not earlier_runs.has_repro(self._home, step, self.target.case_id)]
+
+    def record_again(self, step: BisectStep) -> None:
+        """Record a new measurement of a version whose verdict came from an earlier run.
+
+        If the two disagree, something unrecorded has changed, such as a data file. Then no earlier run holds.
+        """
+        if step.verdict == "skipped":
+            self._steps[step.rank] = self._steps[step.rank].model_copy(update={"reused": False})  # do not try again
+            return
+        if step.verdict != self._steps[step.rank].verdict:
+            self._trusts_earlier_runs = False
+            self._steps = {rank: each for rank, each in self._steps.items() if not each.reused}
+        self.record(step)
 
     def record(self, step: BisectStep) -> None:
         self._steps[step.rank] = step
