@@ -22,10 +22,9 @@ import torch
 from compilewatch.contract.case import Case, Source
 from compilewatch.engine.checking import observer
 from compilewatch.engine.checking.model_check import check_model
-from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.tensors import storage_bytes
 from compilewatch.stages.isolation import allocator
+from compilewatch.stages.sources import model_of
 
 MODEL = """
 import torch
@@ -42,8 +41,8 @@ def check(layers, width, fault):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "mlp.py")).write_text(MODEL.format(layers=layers, width=width, fault=fault))
         case = Case(model="mlp", spec=str(path), source=Source(kind="file", target=str(path)), mode="training")
-        cpu = get_device("cpu")
-        return check_model(case, cpu, Compiler(case.compiler, Path(folder), cpu.mark_step, "aot_eager"))
+        model = model_of(case, "cpu")
+        return check_model(model, model.compiler(Path(folder), "aot_eager"))
 
 
 def watch_copies(sizes):

@@ -18,13 +18,13 @@ import torch
 from torch import nn
 from torchvision.models import densenet, mobilenetv2, mobilenetv3, resnet, shufflenetv2, squeezenet
 
-from compilewatch.contract.variants import Variant
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.subjects.instance import ModelSettings, build_instance
 from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.subjects.workloads.training import Training
+from compilewatch.engine.variant import Variant
 
 CPU = get_device("cpu")
 

@@ -5,9 +5,10 @@ from compilewatch.contract.measurements import Environment, Outcome
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import inductor, toolchain
 from compilewatch.engine.machine import describe_environment
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.engine.process.phases import phase
 from compilewatch.stages.isolation import allocator, placement
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 
 COMPILES = False
 _TIMEOUT_SECONDS = 900

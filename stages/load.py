@@ -8,24 +8,23 @@ from pathlib import Path
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Load, Outcome
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals.tensor_kinds import dtype_name
-from compilewatch.engine.origins import module_files
+from compilewatch.engine.origins import defining_modules, module_files
 from compilewatch.engine.process import threads
 from compilewatch.engine.process.phases import phase
-from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import batch_size_of, tensors_in
-from compilewatch.stages.sources.provenance import defining_modules, project_modules
+from compilewatch.stages.sources import model_of, skip_reason
+from compilewatch.stages.sources.provenance import project_modules
 
 COMPILES = False
 
 
 def run_case(case: Case, job: Job) -> Outcome:
     """Run the model once, and record its size, its inputs' shapes and a hash of its source."""
-    device, imported_before = get_device(job.device), set(sys.modules)
-    if reason := device.skip_reason(case.compiler):
+    model, imported_before = model_of(case, job.device), set(sys.modules)
+    if reason := skip_reason(case.compiler, model.device):
         return Outcome(status="skipped", detail=reason)
-    workload = build_workload(case, device)
+    workload = model.new_workload()
     instance = workload.instance
     parameters = sum(parameter.numel() for parameter in workload.state()["parameter"].values())
     inputs = [each for each in tensors_in(instance.inputs) if not each.is_nested]
@@ -33,7 +32,7 @@ def run_case(case: Case, job: Job) -> Outcome:
     batch_size = batch_size_of(instance.inputs)
     with phase("running the model eagerly", "eager_error"), threads.fair_share():
         workload.step()
-        device.synchronize()
+        model.device.synchronize()
     imported = project_modules(module_files(sys.modules.keys() - imported_before), case, job)
     digest = source_hash(case, instance.model, set(imported))
     load = Load(parameters=parameters, input_shapes=", ".join(shapes), batch_size=batch_size, source_hash=digest)

@@ -3,34 +3,34 @@
 import contextlib
 import copy
 import shutil
-from dataclasses import replace
 from functools import partial
 
 import torch
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.experiments import RoundKind
+from compilewatch.contract.generated_code import fingerprint
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
 from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
 from compilewatch.engine.checking.recheck import ShortCheck
 from compilewatch.engine.checking.workloads import check_workload
-from compilewatch.engine.compile.compiler import Compiler, compiler_for, prepare_timed_compile
-from compilewatch.engine.compile.recorder import CompileRecorder, fingerprint
-from compilewatch.engine.devices import Device, get_device
+from compilewatch.engine.compile.compiler import Compiler
+from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import inductor
-from compilewatch.engine.measuring.timing.pairs import time_pairs
-from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
-from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
 from compilewatch.engine.process import device_lock
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.engine.process.phases import Aborted, own_work, phase
 from compilewatch.engine.ranks import on_any_rank, own_rank
 from compilewatch.engine.seeds import seed_all
-from compilewatch.engine.subjects.workloads import build_workload, record_cold_compile, workload_class
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import storage_bytes
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
-from compilewatch.stages.sources import build_model
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
+from compilewatch.stages.shared.recorder import CompileRecorder, prepare_timed_compile, record_cold_compile
+from compilewatch.stages.shared.timing import time_in_fresh_processes, time_steps
+from compilewatch.stages.sources import model_of
+from compilewatch.stages.sources.provenance import generated_folders
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
@@ -48,19 +48,19 @@ def run_round(case: Case, job: Job, kind: RoundKind) -> CaseCoroutine:
 
     def compile_cold() -> Outcome:
         prepare_timed_compile(job)
-        compiler = replace(compiler_for(case, job), folder=empty_cache)
-        return record_cold_compile(case, get_device(job.device), compiler, timed=True)
+        return record_cold_compile(model_of(case, job.device), empty_cache, timed=True)
 
     return (yield ProcessSpec(compile_cold, case.timeout, empty_cache.name)).outcome
 
 
 def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
     """Time eager against compiled. The first process also measures the warm compile time and peak memory."""
-    device, compiler = get_device(job.device), compiler_for(case, job)
+    model = model_of(case, job.device)
+    device, compiler = model.device, model.compiler(case_folder(case.id, job))
     baseline = AccuracyBaseline.load(compiler.folder)
     if is_first_process:
         prepare_timed_compile(job)
-    eager, compiled = _build_both_workloads(case, device, compiler)
+    eager, compiled = _build_both_workloads(model, compiler)
 
     recorder = CompileRecorder(compiler, "warm", timed=is_first_process and baseline.outputs is not None)
     short_check = ShortCheck() if job.is_incremental and is_first_process else None
@@ -72,8 +72,7 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
     later_compiles = short_check.recording() if short_check else contextlib.nullcontext()
     with phase("timing", "error"), inductor.generated_code() as later_sources, later_compiles:
         fully_compiled = 0 < len(baseline.graphs) <= len(recorder.sources)
-        time = time_pairs_on_ranks if case.ranks > 1 else time_pairs
-        performance = Performance(processes=[time(eager.step, compiled.step, job, fully_compiled=fully_compiled)])
+        performance = Performance(processes=[time_steps(eager.step, compiled.step, job, fully_compiled=fully_compiled)])
     update: dict[str, object] = {**compiled.timings(), **{f"eager_{k}": v for k, v in eager.timings().items()}}
     if is_first_process:
         with phase("measuring memory", "error"), device_lock.exclusive():  # not timed, but far slower on a busy CPU
@@ -94,40 +93,40 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
             raise Aborted("inconclusive", "its code or its results are not those that were checked")
         # Outputs can differ for a harmless reason, such as an unseeded build. Only the full check can tell.
         torch.compiler.reset()
-        outcome = check_workload(case, device, compiler)
-        if outcome.status == "mismatch":
-            raise Aborted("mismatch", f"in the timed process, {outcome.detail}")
+        verdict = check_workload(model, compiler)
+        if verdict.status == "mismatch":
+            raise Aborted("mismatch", f"in the timed process, {verdict.detail}")
     elif short_check:
-        _recheck_or_save(short_check, case, device, compiler, job)
+        _recheck_or_save(short_check, model, compiler, job)
     return Outcome(status="pass", performance=performance.model_copy(update=update), compilation=recorder.compilation)
 
 
-def _recheck_or_save(check: ShortCheck, case: Case, device: Device, compiler: Compiler, job: Job) -> None:
+def _recheck_or_save(check: ShortCheck, model: Model, compiler: Compiler, job: Job) -> None:
     """Compare the case with what an earlier run saved of it, or save it for later runs.
 
     This comes after the timing, because a call with other shapes would change the code that is timed.
     """
     try:
         with phase("repeating the checked calls", "inconclusive"), device_lock.exclusive():
-            check.run(case, device, compiler)
+            check.run(model, compiler)
     except Aborted:
         if job.is_recheck:
             raise
         return  # the timing stands, and the next run checks the case in full
     if not job.is_recheck:
-        check.save(compiler.folder, job)
+        check.save(compiler.folder, generated_folders(job))
     elif difference := check.difference_from_saved(compiler.folder):
         raise Aborted("inconclusive", difference)
 
 
-def _build_both_workloads(case: Case, device: Device, compiler: Compiler) -> tuple[Workload, Workload]:
+def _build_both_workloads(model: Model, compiler: Compiler) -> tuple[Workload, Workload]:
     """Return the eager and the compiled workload. Each has its own model, so that a cache grows equally in both."""
     with phase("building the model", "eager_error"):
-        instance = build_model(case, device)
+        instance = model.new_instance()
         if isinstance(instance.model, torch.nn.Module) and _copies_exactly(instance.model):
             with contextlib.suppress(Exception):  # copying is faster than building, but not every model allows it
-                return workload_class(case)(copy.deepcopy(instance)), workload_class(case)(instance, compiler)
-        return workload_class(case)(instance), build_workload(case, device, compiler)
+                return model.workload_class(copy.deepcopy(instance)), model.workload_class(instance, compiler)
+        return model.workload_class(instance), model.new_workload(compiler)
 
 
 def _copies_exactly(model: torch.nn.Module) -> bool:

@@ -29,8 +29,9 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
 from compilewatch.contract.stages import STAGES
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.stages.isolation import placement
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 
 
 def run_job(job: Job, *, preloads: bool = True) -> None:

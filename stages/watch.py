@@ -12,7 +12,8 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.programs import ProgramSettings
 from compilewatch.engine.process import device_lock
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec, case_folder
+from compilewatch.engine.process.children import ProcessSpec
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 from compilewatch.watching.launch import run_program
 from compilewatch.watching.outcome import log_folder, read_outcome
 

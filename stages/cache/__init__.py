@@ -10,11 +10,11 @@ from compilewatch.contract.caches import CacheCheck, CacheScenario, Scenario
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
-from compilewatch.contract.workloads import TRAIN_LOOP, TRAINING
+from compilewatch.engine.process.children import ProcessResult, ProcessSpec
 from compilewatch.stages.cache.deployment import Deployment, Start, start_in_new_interpreter
 from compilewatch.stages.cache.misses import judge_scenario
 from compilewatch.stages.cache.source_copies import with_copied_source
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 
 COMPILES = False  # not in this process's children, which only start other interpreters
 
@@ -27,8 +27,6 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     folder = case_folder(case.id, job) / "deployment"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    # A loop compiles the same training graphs as one pass does.
-    case = case.model_copy(update={"mode": TRAINING}) if case.mode == TRAIN_LOOP else case
     first = Deployment(case, job, folder, cache=folder / "cache", save_artifacts=folder / "artifacts.bin")
     filled = yield from _start(first)
     if filled.outcome.status != "pass":
@@ -39,7 +37,7 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     scenarios: list[CacheScenario] = []
     later, moved = replace(first, save_artifacts=None), folder / "moved-cache"
 
-    def rehearse(name: Scenario, deployment: Deployment) -> Generator[ProcessSpec, ProcessResult, None]:
+    def rehearse(name: Scenario, deployment: Deployment) -> Generator[ProcessSpec, ProcessResult[Outcome], None]:
         start = yield from _start(replace(deployment, hash_seed=len(scenarios) + 2))
         scenarios.append(judge_scenario(name, filled, start))
 
@@ -55,7 +53,7 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     return _outcome(scenarios)
 
 
-def _start(deployment: Deployment) -> Generator[ProcessSpec, ProcessResult, Start]:
+def _start(deployment: Deployment) -> Generator[ProcessSpec, ProcessResult[Outcome], Start]:
     file: Path = deployment.folder / "start.pickle"
     file.unlink(missing_ok=True)
     result = yield ProcessSpec(partial(start_in_new_interpreter, deployment, file), deployment.case.timeout)

@@ -4,13 +4,14 @@ A forked child would not do. It has its parent's hash seed and addresses, so a k
 """
 
 import contextlib
+import importlib
 import os
 import pickle
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 from unittest.mock import patch
@@ -21,18 +22,16 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.workloads import check_workload
-from compilewatch.engine.compile.compiler import compiler_for
-from compilewatch.engine.compile.recorder import CompileRecorder
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import inductor
 from compilewatch.engine.internals.cache_lookups import Lookup, record_lookups
 from compilewatch.engine.origins import module_files
 from compilewatch.engine.process import device_lock
 from compilewatch.engine.process.phases import Aborted, phase
-from compilewatch.engine.tensors import Function
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.child import outcome_of
-from compilewatch.stages.sources import source_module
+from compilewatch.stages.shared.outcomes import to_outcome
+from compilewatch.stages.shared.recorder import CompileRecorder
+from compilewatch.stages.sources import SOURCES, model_of
 
 CHANGE_FACTOR = 0.75  # it keeps a number's sign, and a probability's range
 
@@ -91,18 +90,14 @@ def main(file: str) -> None:
 
 def _check(deployment: Deployment, start: Start) -> Outcome:
     case, job = deployment.case, deployment.job
-    compiler = replace(compiler_for(case, job), folder=deployment.folder)
+    model = model_of(case, job.device).as_single_pass()
+    compiler = model.compiler(deployment.folder)
     recorder = CompileRecorder(compiler, "warm", timed=True)
-
-    def recorded(step: Function) -> object:
-        with recorder.recording():
-            return step()
-
     if deployment.load_artifacts and deployment.load_artifacts.exists():
         with phase("loading the saved artifacts", "error"):
             torch.compiler.load_cache_artifacts(deployment.load_artifacts.read_bytes())
     with record_lookups() as start.lookups, _changing_model(case, deployment.changes):
-        outcome = check_workload(case, get_device(job.device), compiler, recorded)
+        outcome = to_outcome(check_workload(model, compiler, recorder.run))
     start.compile_seconds = recorder.compilation.seconds if recorder.compilation else None
     start.imported = module_files(list(sys.modules))
     if deployment.save_artifacts:
@@ -115,7 +110,7 @@ def _check(deployment: Deployment, start: Start) -> Outcome:
 @contextlib.contextmanager
 def _changing_model(case: Case, changes: str | None) -> Iterator[None]:
     """Make every build of the model, eager or compiled, scale its tensors or its modules' float attributes."""
-    source = source_module(case)
+    source = importlib.import_module(SOURCES[case.source.kind])
     build = source.build
 
     def changed_build(**arguments: Any) -> Any:

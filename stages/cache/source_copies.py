@@ -7,9 +7,9 @@ from pathlib import Path
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.job import Job
+from compilewatch.engine.subjects.user_code import import_context
 from compilewatch.stages.cache.deployment import CHANGE_FACTOR
 from compilewatch.stages.sources.provenance import project_modules
-from compilewatch.stages.sources.user_code import import_context
 
 
 def with_copied_source(

@@ -13,17 +13,18 @@ from compilewatch.contract.diagnosis import EarlierFault, WorkaroundCheck
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.process.phases import describe_error
-from compilewatch.engine.search.minimal.running import ScriptRun, run_script
+from compilewatch.engine.scripts.minimal_running import ScriptRun, run_script
 from compilewatch.engine.search.trials import BudgetSpent, Trials
 from compilewatch.stages.diagnose.diagnosis import Diagnoser
-from compilewatch.stages.isolation.protocol import CaseCoroutine
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
+    trials = Trials(case_folder(case.id, job) / "diagnose", job.config.diagnose.budget, case.timeout)
     try:
         if case.id in job.earlier_faults:
-            return (yield from _look_for(job.earlier_faults[case.id], Trials(case, job)))
-        return (yield from Diagnoser(case, job, job.failures[case.id]).run())
+            return (yield from _look_for(job.earlier_faults[case.id], trials))
+        return (yield from Diagnoser(case, job, job.failures[case.id], trials).run())
     except Exception as error:  # this runs in the parent, where it would end the other cases too
         traceback.print_exc()
         return Outcome(status="inconclusive", detail=f"compilewatch itself failed: {describe_error(error)}")

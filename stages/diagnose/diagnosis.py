@@ -9,20 +9,25 @@ from typing import Any
 from compilewatch.contract.case import Case
 from compilewatch.contract.diagnosis import Diagnosis, DiagnosisStep, Failure
 from compilewatch.contract.job import Job
-from compilewatch.contract.measurements import Outcome
+from compilewatch.contract.measurements import Outcome, Samples
+from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.graphs.graph import Capture, Graph
 from compilewatch.engine.graphs.recording import capture_graphs
+from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.switches import Switch, specializing_options, switching_off
-from compilewatch.engine.search.changes.change import Change
+from compilewatch.engine.scripts.minimal_running import ScriptRun, check_subgraph, write_script
+from compilewatch.engine.scripts.minimal_script import script_variant
+from compilewatch.engine.search.change import Change
 from compilewatch.engine.search.culprit import CulpritSearch
 from compilewatch.engine.search.locating import Location, Locator, by_likelihood
-from compilewatch.engine.search.minimal.program import Program
-from compilewatch.engine.search.minimal.running import ScriptRun, check_program, write_script
-from compilewatch.engine.search.minimal.script import CompileSettings
-from compilewatch.engine.search.minimal.search import Minimizer
+from compilewatch.engine.search.minimizing import Minimizer
 from compilewatch.engine.search.model_trials import ModelTrials
 from compilewatch.engine.search.source_tracing import trace_source
-from compilewatch.engine.search.trials import BudgetSpent, Search, Symptom, Trials
+from compilewatch.engine.search.trials import BudgetSpent, Search, Trials
+from compilewatch.engine.variant import Variant
+from compilewatch.stages.shared.timing import time_against
+from compilewatch.stages.sources import model_of
+from compilewatch.stages.sources.user_files import script_for
 
 _MIN_TRIAL_TIMEOUT = 60
 _TRIAL_TIMEOUT_FACTOR = 5  # a trial that takes this many times as long as the whole model's check has hung
@@ -40,16 +45,16 @@ class Flaky(Exception):
 class Diagnoser:
     """Each step adds to `_found`, so that running out of time loses nothing."""
 
-    def __init__(self, case: Case, job: Job, failure: Failure) -> None:
+    def __init__(self, case: Case, job: Job, failure: Failure, trials: Trials) -> None:
         self._had_ranks = case.ranks > 1
         self._case, self._job, self._failure = case.with_variant(parallel=None), job, failure
-        self._trials = Trials(case, job)
-        self._model = ModelTrials(self._trials, self._case)
+        self._trials = trials
+        self._model = ModelTrials(trials, model_of(self._case, job.device))
         self._found: dict[str, Any] = {}
         self._notes: list[str] = []  # why something was not found
-        self._fault = Symptom(failure.status)
+        self._fault = Verdict(failure.status)
         self._capture = Capture()
-        self._program: Program | None = None  # the smallest that shows the fault
+        self._subgraph: Subgraph | None = None  # the smallest that shows the fault
         self._culprits: CulpritSearch | None = None
         self._culprit: list[Switch] = []
         self._location: Location | None = None
@@ -93,29 +98,30 @@ class Diagnoser:
 
     def _repeat(self) -> Search[None]:
         """A search that is steered by a fault that comes and goes would end anywhere, so first see it twice more."""
-        self._fault = self._require_fault((yield from self._model.check_afresh()))
+        self._fault = self._require_fault(
+            (yield from self._model.check_afresh(partial(script_for, self._case, self._job)))
+        )
         self._require_fault((yield from self._model.check_again()))
         longest = max(_MIN_TRIAL_TIMEOUT, _TRIAL_TIMEOUT_FACTOR * self._trials.longest_seconds)
         self._trials.timeout = min(self._case.timeout, longest)
         if self._fault.status == "mismatch":
             self._found["direction"] = _DIRECTIONS.get(self._fault.kind or "", "forward")
-        elif self._fault.status == "error" or not self._model.setup.model.trains:
+        elif self._fault.status == "error" or not self._model.script.setup.model.trains:
             self._found["direction"] = "backward" if self._fault.raised_in_backward else "forward"
 
-    def _require_fault(self, symptom: Symptom) -> Symptom:
-        if symptom.status != self._failure.status:
-            ending = "passed" if symptom.passed else f"ended with {symptom.status}"
+    def _require_fault(self, verdict: Verdict) -> Verdict:
+        if verdict.status != self._failure.status:
+            ending = "passed" if verdict.passed else f"ended with {verdict.status}"
             raise Flaky(f"the fault is flaky: the same check {ending} when it was repeated")
-        return symptom
+        return verdict
 
     def _minimize(self) -> Search[None]:
-        trials, setup = self._trials, self._model.setup
-        case = setup.checked(self._case)
-        record = partial(capture_graphs, case, self._job, setup.schedule, self._fault.call, trials.new_folder())
-        if isinstance(capture := (yield from trials.run("record the graphs", record)), Symptom):
+        trials, script = self._trials, self._model.script
+        record = partial(capture_graphs, script.model, script.setup.schedule, self._fault.call, trials.new_folder())
+        if isinstance(capture := (yield from trials.run("record the graphs", record)), Verdict):
             self._notes.append(f"its graphs could not be recorded: {capture.detail}")
             return
-        self._capture, minimizer = capture, Minimizer(trials, self._settings, self._fault)
+        self._capture, minimizer = capture, Minimizer(trials, self._script_variant, script.model.device, self._fault)
         if capture.failed_at:
             self._location = Location([capture.failed_at])
         try:
@@ -134,13 +140,11 @@ class Diagnoser:
             self._notes.append("no line of the model is at fault, because even x + 1 fails in the same way")
 
     def _graphs_from_source(self) -> Search[list[Graph]]:
-        if not self._model.files.texts:
+        if not self._model.script.texts:
             return []
-        arguments = self._model.files, self._job, self._model.setup.schedule, self._fault.call
-        graph = yield from self._trials.run(
-            "trace the source", partial(trace_source, *arguments, self._trials.new_folder())
-        )
-        if isinstance(graph, Symptom):
+        trace = partial(trace_source, self._model.script, self._fault.call, self._trials.new_folder())
+        graph = yield from self._trials.run("trace the source", trace)
+        if isinstance(graph, Verdict):
             return []
         graph.is_dynamic = self._capture.is_dynamic
         return [graph]
@@ -149,46 +153,49 @@ class Diagnoser:
         if not minimizer.found:
             return
         if minimizer.has_fewest_operators:
-            self._program = minimizer.best
-            self._location = Location(by_likelihood(self._program.operators, ()))
+            self._subgraph = minimizer.best
+            self._location = Location(by_likelihood(self._subgraph.operators, ()))
         path = self._job.artifacts / f"{self._case.id}-minimal.py"
         # A script compares more simply than the accuracy rule does, and may need the larger inputs.
         earliest = next(each for each in minimizer.found if each[0].steps == minimizer.best.steps)
-        for program, symptom in dict([minimizer.found[-1], earliest]).items():
+        for subgraph, verdict in dict([minimizer.found[-1], earliest]).items():
             draft = self._trials.new_folder() / path.name
-            write = partial(write_script, program, self._settings, symptom, draft)
+            write = partial(write_script, subgraph, self._script_variant, verdict, draft)
             ran = yield from self._trials.run("the minimal script", write)
-            if ran.failed if isinstance(ran, ScriptRun) else ran.status == symptom.status == "crash":
+            if ran.failed if isinstance(ran, ScriptRun) else ran.status == verdict.status == "crash":
                 shutil.copytree(draft.parent, path.parent, dirs_exist_ok=True)
                 text = path.read_text(encoding="utf-8")
                 is_whole = len(text) <= _MAX_STORED_SCRIPT and not draft.with_suffix(".pt").exists()
                 self._found |= {
                     "minimal": self._job.stored_path(path),
-                    "minimal_ops": len(program.operators),
+                    "minimal_ops": len(subgraph.operators),
                     "minimal_text": text if is_whole else None,
                     "minimal_output": ran.output if isinstance(ran, ScriptRun) else ran.detail,
-                    "needs_values": program.holds_values,
+                    "needs_values": subgraph.holds_values,
                 }
-                if not program.trains or symptom.kind in ("values", "mutation"):
+                if not subgraph.trains or verdict.kind in ("values", "mutation"):
                     self._found["direction"] = "forward"
                 return
         self._notes.append("there is no minimal script, because the fault did not show in a plain comparison")
 
     @property
-    def _settings(self) -> CompileSettings:
-        return CompileSettings(self._case.compiler, self._failure.blame, self._model.setup.uses_eager_rng)
+    def _script_variant(self) -> Variant:
+        uses_eager_rng = self._model.script.setup.uses_eager_rng
+        return script_variant(self._model.model.variant, self._failure.blame, uses_eager_rng=uses_eager_rng)
 
     def _name_culprit(self) -> Search[None]:
         """Search with the minimal program if there is one, because it compiles far faster than the model."""
         if blame := self._failure.blame:
             self._found["culprit"] = f"layer {blame}"
-        if self._program:
-            compile_once: Callable[..., object] = partial(check_program, self._program, self._settings, self._job)
+        if self._subgraph:
+            compile_once: Callable[..., object] = partial(
+                check_subgraph, self._subgraph, self._script_variant, self._model.model.device
+            )
         else:
             compile_once = self._model.unchanged_check()
 
         def check(switches: list[Switch]) -> Search[Any]:
-            if self._program:
+            if self._subgraph:
                 title = f"the minimal program {Change(tuple(switches))}"
                 return self._trials.run(title, partial(compile_once, switching_off(switches)))
             return self._model.check(Change(tuple(switches)))
@@ -201,8 +208,8 @@ class Diagnoser:
     def _locate(self) -> Search[None]:
         if not self._has_location:
             return
-        if self._program:
-            self._location = Location(by_likelihood(self._program.operators, self._culprit))
+        if self._subgraph:
+            self._location = Location(by_likelihood(self._subgraph.operators, self._culprit))
         model = self._model.with_graph_breaks()
         if model is not self._model and not (yield from model.check_again()).shows(self._fault):
             return  # it fails only as one graph, so no part of it can be tried eagerly
@@ -219,7 +226,7 @@ class Diagnoser:
             self._notes.append("no part of the model was found whose running eagerly cures it")
 
     def _culprit_cures_the_model(self) -> Search[bool]:
-        return bool(self._program and self._culprit) and (yield from self._model.cures(Change(tuple(self._culprit))))
+        return bool(self._subgraph and self._culprit) and (yield from self._model.cures(Change(tuple(self._culprit))))
 
     def _work_around(self) -> Search[None]:
         culprit: list[Switch] | None = self._culprit
@@ -260,9 +267,9 @@ class Diagnoser:
 
     def _choose(self, change: Change) -> None:
         path = self._job.artifacts / f"{self._case.id}-workaround.py"
-        self._model.files.write(change, path)
+        change.write_model_file(self._model.script, path, self._case.label)
         self._found |= {
-            "workaround": change.to_paste(self._model.files.texts),
+            "workaround": change.to_paste(self._model.script.texts),
             "workaround_kind": change.kind,
             "workaround_file": self._job.stored_path(path),
         }
@@ -271,14 +278,21 @@ class Diagnoser:
         """Time the workaround. If it loses some of the speedup, a later one that is clearly faster replaces it."""
         if not self._workarounds:
             return
-        faulty = (yield from self._model.speedup(None)) if self._fault.status == "mismatch" else None
+        faulty = (yield from self._time(None)) if self._fault.status == "mismatch" else None
         for change in self._workarounds:
-            if not (speedup := (yield from self._model.speedup(change))):
+            if not (samples := (yield from self._time(change))):
                 continue
-            is_disturbed, best = speedup.is_disturbed or (faulty and faulty.is_disturbed), self._found.get("speedup")
-            if not best or (speedup.value * _MOST_OF_THE_SPEEDUP > best and not is_disturbed):
+            is_disturbed, best = samples.disturbed or (faulty and faulty.disturbed), self._found.get("speedup")
+            if not best or (samples.speedup * _MOST_OF_THE_SPEEDUP > best and not is_disturbed):
                 self._choose(change)
-                self._found |= {"speedup": speedup.value, "speedup_kept": faulty and speedup.value / faulty.value}
-                self._notes += ["the machine was not quiet, so the speedup is unreliable"] if is_disturbed else []
-            if is_disturbed or self._found["speedup"] >= _MOST_OF_THE_SPEEDUP * (faulty.value if faulty else 1):
+                self._found |= {"speedup": samples.speedup, "speedup_kept": faulty and samples.speedup / faulty.speedup}
+                if is_disturbed:
+                    self._notes.append("the machine was not quiet, so the speedup is unreliable")
+            if is_disturbed or self._found["speedup"] >= _MOST_OF_THE_SPEEDUP * (faulty.speedup if faulty else 1):
                 return
+
+    def _time(self, change: Change | None) -> Search[Samples | None]:
+        model = self._model.changed(change) if change else self._model.model
+        measure = partial(time_against, model, model, self._job, self._trials.new_folder())
+        samples = yield from self._trials.run(f"the speedup {change or 'as it is'}", measure)
+        return samples if isinstance(samples, Samples) else None

@@ -14,11 +14,12 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals.export import cached_operator_tables
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.stages.exporters import formats, onnx_format
 from compilewatch.stages.exporters.cases import discover
 from compilewatch.stages.exporters.evaluation import evaluate
 from compilewatch.stages.exporters.program import program_from_class, program_from_model
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 
 
 def prepare(job: Job) -> None:

@@ -10,6 +10,7 @@ import torch
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.error_norms import differences
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.devices import Device
 from compilewatch.engine.subjects.subject import Call, Subject, results_as_calls
@@ -101,5 +102,4 @@ def _largest_difference(eager: Any, other: Any) -> float | None:
     a, b = to_dense_cpu(eager).double(), to_dense_cpu(other).double()
     if a.shape != b.shape:
         return None
-    same = (a == b) | (a.isnan() & b.isnan())
-    return float((a - b).abs().nan_to_num(math.inf, math.inf).where(~same, 0).max()) if a.numel() else 0
+    return float(differences(a, b).max()) if a.numel() else 0

@@ -11,9 +11,9 @@ from compilewatch.engine.conversion import move_to
 from compilewatch.engine.devices import Device
 from compilewatch.engine.internals.export import infer_dynamic_shapes
 from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.subjects.user_code import as_args
 from compilewatch.engine.tensors import Inputs, batch_size_of, named_leaves, with_batch_size
-from compilewatch.stages.sources import build_model
-from compilewatch.stages.sources.user_code import as_args
+from compilewatch.stages.sources import model_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def program_from_class(cls: Any, device: Device, float64: bool = False) -> Expor
 
 def program_from_model(case: Case, device: Device, float64: bool = False) -> ExportProgram:
     """Build a program from a model. Its second input set is `other_inputs()`, or else a batch with one more row."""
-    instance = build_model(case, device, float64=float64)
+    instance = model_of(case, device.name).new_instance(float64=float64)
     sets, is_guessed = [instance.inputs], False
     if instance.other_inputs:
         sets.append(copy.deepcopy(instance.other_inputs()))

@@ -19,8 +19,8 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.internals import inductor
 from compilewatch.engine.process import phases
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.stages.isolation import allocator, placement
-from compilewatch.stages.isolation.protocol import ProcessSpec
 
 _PR_SET_PDEATHSIG = 1  # prctl(2): choose the signal that a process gets when its parent dies
 
@@ -87,10 +87,10 @@ def _call_function(spec: ProcessSpec, job: Job, gpu: int, locked: list[int], fol
         return outcome_of(spec.function)
 
 
-def outcome_of(function: Callable[[], Outcome]) -> Outcome:
+def outcome_of(function: Callable[[], Outcome | None]) -> Outcome:
     """Return the function's outcome, or one that describes the exception that it raised."""
     try:
-        return function()
+        return function() or Outcome(status="pass")
     except phases.Aborted as failure:
         if failure.__cause__:
             traceback.print_exception(failure.__cause__)

@@ -11,9 +11,9 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Status
 from compilewatch.engine.process import resources
+from compilewatch.engine.process.children import ProcessResult, ProcessSpec
 from compilewatch.stages.isolation.child import run_child
 from compilewatch.stages.isolation.log import CaseLog
-from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec
 
 _CHUNK_BYTES = 1 << 16
 _MAX_CHUNKS_PER_POLL = 256  # so that a model that prints without end still meets its timeout
@@ -47,7 +47,7 @@ class ChildProcess:
         """How long the child has run, without its waits for the device lock."""
         return self._earlier_seconds + (0 if self._working_since is None else time.monotonic() - self._working_since)
 
-    def poll(self) -> ProcessResult | None:
+    def poll(self) -> ProcessResult[Outcome] | None:
         """Read what the child has sent. Return its result if it has finished, died or timed out."""
         exited = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         self._receive()
@@ -79,11 +79,11 @@ class ChildProcess:
         time.sleep(0.1)
         self._receive()
 
-    def kill(self, status: Status, cause: str) -> ProcessResult:
+    def kill(self, status: Status, cause: str) -> ProcessResult[Outcome]:
         """End the child, and return a result that gives the cause and the phase that it was in."""
         return self._finish(Outcome(status=status, detail=f"while {self._phase}: {cause}" if self._phase else cause))
 
-    def _finish(self, outcome: Outcome) -> ProcessResult:
+    def _finish(self, outcome: Outcome) -> ProcessResult[Outcome]:
         seconds = self.seconds
         for kill in (os.kill, os.killpg):  # the group holds its compilers, and whatever the model started
             with contextlib.suppress(ProcessLookupError):

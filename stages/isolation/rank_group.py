@@ -14,12 +14,12 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Status
+from compilewatch.engine.process.children import ProcessResult, ProcessSpec
 from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import from_every_rank, join_ranks
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
-from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec
 
 _SECONDS_TO_DIE = 0.3  # a dying process closes its sockets a moment before its parent can see that it is dead
 
@@ -37,7 +37,7 @@ class RankGroup:
     def __init__(self, spec: ProcessSpec, job: Job, ranks: int, folder: Path, log: CaseLog) -> None:
         has_gpus, store = bool(DEVICES[job.device].gpu), folder / f"ranks-{uuid.uuid4().hex}"
         self._running: dict[int, ChildProcess] = {}
-        self._results: dict[int, ProcessResult] = {}
+        self._results: dict[int, ProcessResult[Outcome]] = {}
         for rank in range(ranks):
             own = replace(spec, function=partial(_as_rank, spec.function, job, rank, ranks, store))
             # Rank 0 keeps the time and the locks for all. If each had a lock, none could get the device to itself.
@@ -52,7 +52,7 @@ class RankGroup:
     def resident_bytes(self) -> int:
         return sum(child.resident_bytes() for child in self._running.values())
 
-    def poll(self) -> ProcessResult | None:
+    def poll(self) -> ProcessResult[Outcome] | None:
         """Return rank 0's result once all have passed, or the result of the rank that failed first."""
         self._collect()
         failed = [rank for rank, result in self._results.items() if result.outcome.status != "pass"]
@@ -72,7 +72,7 @@ class RankGroup:
         self.kill("crash", "another rank failed")
         return replace(self._results[0], outcome=outcome, phase_tag=self._results[rank].phase_tag)
 
-    def kill(self, status: Status, cause: str) -> ProcessResult:
+    def kill(self, status: Status, cause: str) -> ProcessResult[Outcome]:
         killed = {rank: self._running.pop(rank).kill(status, cause) for rank in list(self._running)}
         self._results |= killed
         return next(iter(killed.values()), self._results[0])

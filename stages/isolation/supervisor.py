@@ -10,11 +10,12 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.programs import commands_of
 from compilewatch.contract.records import Result
+from compilewatch.engine.process.children import ProcessResult
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, case_folder
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 from compilewatch.stages.isolation.rank_group import RankGroup, missing_devices
 
 _POLL_SECONDS = 0.1
@@ -80,7 +81,7 @@ class Supervisor:
             result = largest.kill("oom", f"it exceeded the memory limit of {self._memory_limit / 2**30:.3g} GB")
             self._advance(self._running.pop(largest), result)
 
-    def _advance(self, case: _RunningCase, result: ProcessResult | None) -> None:
+    def _advance(self, case: _RunningCase, result: ProcessResult[Outcome] | None) -> None:
         """Give a case the result of its last process, and then start its next process or write its outcome."""
         if result and result.outcome.status == "oom" and case.ran_beside_others:
             self._to_retry_alone.append(case.case_id)  # the other cases may have been the cause

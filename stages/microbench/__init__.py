@@ -7,18 +7,18 @@ from compilewatch.contract.experiments import RoundKind
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Performance
 from compilewatch.contract.microbench import Microbench
-from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED
+from compilewatch.engine.checking.model_check import NOTHING_CAPTURED
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, inductor
-from compilewatch.engine.measuring.timing.pairs import time_pairs
-from compilewatch.engine.measuring.timing.stopping import time_in_fresh_processes
+from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.engine.process.phases import phase
 from compilewatch.stages.isolation.placement import timing_cpus
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 from compilewatch.stages.microbench.bandwidth import copy_gb_per_s
 from compilewatch.stages.microbench.check import check_kernel
 from compilewatch.stages.microbench.kernel import LoadedKernel
 from compilewatch.stages.microbench.step import KernelStep
+from compilewatch.stages.shared.timing import time_in_fresh_processes, time_steps
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
@@ -50,7 +50,7 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
         work = _count_work(kernel, eager, job) if is_first_process else None
     with phase("timing", "error"):
         backend()
-        samples = time_pairs(eager, backend, job, job.config.microbench.seconds)
+        samples = time_steps(eager, backend, job, job.config.microbench.seconds)
     captured_nothing = kernel.is_compiled and dynamo.counts()["unique_graphs"] == graphs_before
     performance = Performance(processes=[samples], warning=NOTHING_CAPTURED if captured_nothing else None)
     return outcome.model_copy(update={"performance": performance, "microbench": work})

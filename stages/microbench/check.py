@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from compilewatch.contract.measurements import Accuracy, Outcome
+from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.error_norms import error_norms
-from compilewatch.engine.checking.outcomes import to_outcome, with_warnings
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.tensor_comparison import MAX_FLOAT64_DISTANCE
+from compilewatch.engine.checking.verdict import Kind, Verdict
 from compilewatch.engine.process import threads
 from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.subjects.subject import Call, Subject
@@ -19,6 +19,7 @@ from compilewatch.engine.tensors import Function, State, map_tensors, named_leav
 from compilewatch.stages.microbench import row_sampling
 from compilewatch.stages.microbench.kernel import LoadedKernel
 from compilewatch.stages.microbench.step import KernelStep
+from compilewatch.stages.shared.outcomes import to_outcome
 
 _SEEDS = (0, 1)  # one call each, so that a stale result shows
 _FLOAT64_NOISE = torch.finfo(torch.float64).eps ** 0.75  # a float64 result this small is zero but for rounding
@@ -31,15 +32,15 @@ def check_kernel(kernel: LoadedKernel, function: Function) -> Outcome:
             calls = _KernelCalls(kernel)
         backend = partial(calls.backend, function)
         subject = Subject(calls.eager, calls.float64, backend, kernel.device, compiled_name=kernel.case.variant)
-        outcome = to_outcome(AccuracyChecker(subject).check())
-        if outcome.status in ("pass", "inconclusive"):
-            outcome = _check_against_float64(calls.backend_results, calls.float64_results) or outcome
+        verdict = AccuracyChecker(subject).check()
+        if verdict.status in ("pass", "inconclusive"):
+            verdict = _check_against_float64(calls.backend_results, calls.float64_results) or verdict
     warnings = []
     if calls.backend_results and not calls.float64_results:  # integer results need no reference
         warnings.append("the kernel does not run in float64, so it was compared with eager alone")
     if rows := calls.sampler:
         warnings.append(f"{rows.block_rows} of {rows.total_rows} rows were compared in full, the rest by their norms")
-    return with_warnings(outcome, warnings)
+    return to_outcome(verdict.with_warnings(warnings))
 
 
 class _KernelCalls:
@@ -129,8 +130,9 @@ def _store_results(results: dict[str, torch.Tensor] | None, outputs: Any, gradie
             results[name] = to_dense_cpu(value).clone()
 
 
-def _check_against_float64(results: dict[str, torch.Tensor], float64: dict[str, torch.Tensor]) -> Outcome | None:
+def _check_against_float64(results: dict[str, torch.Tensor], float64: dict[str, torch.Tensor]) -> Verdict | None:
     """Return a mismatch if a result is far from float64. The rule for models excuses what eager gets wrong too."""
+    kind: Kind
     for name, result in results.items():
         if name not in float64 or float64[name].shape != result.shape:
             continue
@@ -142,6 +144,7 @@ def _check_against_float64(results: dict[str, torch.Tensor], float64: dict[str, 
             detail = f"{name} is off by {error.relative:.2g} from float64"
         else:
             continue
-        accuracy = Accuracy(kind=kind, tensor=name, call=1, error=error.relative, reference="float64")
-        return Outcome(status="mismatch", detail=f"call 1: {detail}", accuracy=accuracy)
+        return Verdict(
+            "mismatch", f"call 1: {detail}", kind, call=1, tensor=name, error=error.relative, reference="float64"
+        )
     return None

@@ -15,8 +15,10 @@ from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
 from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.seeds import seed_all
+from compilewatch.engine.subjects.user_code import as_args, run_file
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.sources.user_code import as_args, run_file
+from compilewatch.engine.variant import Variant
+from compilewatch.stages.sources import skip_reason
 
 
 class LoadedKernel:
@@ -31,9 +33,9 @@ class LoadedKernel:
         self.is_compiled = bool(options["compiled"])
         self.backward = WORKLOADS[case.mode].trains
         # Replaying a CUDA graph copies the inputs, which would about double the time of a memory-bound kernel.
-        self._variant = case.compiler.without_implied_cuda_graphs()
+        self._variant = Variant(**case.compiler.model_dump()).without_implied_cuda_graphs()
         self.uses_cuda_graphs = device.uses_cuda_graphs(self._variant)
-        if reason := device.skip_reason(self._variant):
+        if reason := skip_reason(case.compiler, device):
             raise Aborted("skipped", reason)
         if (package := self.backend.needs) and not importlib.util.find_spec(package.partition(".")[0]):
             raise Aborted("skipped", f"{self._selected.backend} needs {package}, which is not installed")

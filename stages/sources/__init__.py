@@ -1,57 +1,49 @@
-"""Build a case's model and inputs.
+"""Where a case's model comes from.
 
 A model source is a module here, named in SOURCES. Its `build` takes the fields of `Source`, `batch_size`, `trains` and
-`device` as keywords. It returns the model, args, kwargs, and a dict of any hooks that user_code.py lists.
+`device` as keywords. It returns the model, args, kwargs, and a dict of any of the hooks of a model file.
 """
 
 import ast
 import contextlib
-import importlib
 from collections.abc import Iterable
 from pathlib import Path
-from types import ModuleType
-
-import torch
 
 from compilewatch.contract.case import Case
-from compilewatch.contract.workloads import WORKLOADS
-from compilewatch.engine.devices import Device
-from compilewatch.engine.subjects.instance import ModelInstance, ModelSettings, build_instance
+from compilewatch.contract.variants import VariantSettings
+from compilewatch.engine.devices import Device, get_device
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.variant import Variant
 
 SOURCES = {
-    "file": "user_code",
-    "module": "user_code",
-    "hf": "huggingface",
-    "timm": "vision",
-    "torchvision": "vision",
-    "torchbench": "torchbench",
+    "file": "compilewatch.engine.subjects.user_code",
+    "module": "compilewatch.engine.subjects.user_code",
+    "hf": f"{__name__}.huggingface",
+    "timm": f"{__name__}.vision",
+    "torchvision": f"{__name__}.vision",
+    "torchbench": f"{__name__}.torchbench",
 }
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 # Only these are imported before the fork. They take seconds, and other modules may start threads.
 _PRELOADED = ("timm", "torchvision", "transformers")
 
 
-def source_module(case: Case) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{SOURCES[case.source.kind]}")
-
-
-def model_settings(case: Case, device: Device) -> ModelSettings:
-    return ModelSettings(
+def model_of(case: Case, device: str) -> Model:
+    """Return the case as the engine knows it."""
+    return Model(
+        get_device(device),
+        Variant(**case.compiler.model_dump()),
+        builder=f"{SOURCES[case.source.kind]}:build",
         source=case.source.model_dump(),
-        batch_size=case.batch_size,
-        trains=WORKLOADS[case.mode].trains,
-        device=device.torch_device,
-        dtype=_DTYPES.get(case.dtype),
-        autocast=device.autocast_dtype() if case.dtype == "autocast" else None,
-        variant=case.compiler,
         mode=case.mode,
         workload=case.workload,
+        dtype=case.dtype,
+        batch_size=case.batch_size,
     )
 
 
-def build_model(case: Case, device: Device, *, float64: bool = False) -> ModelInstance:
-    """Return a fresh, seeded instance of the case's model, on the device and in the case's dtype."""
-    return build_instance(source_module(case).build, model_settings(case, device), float64=float64)
+def skip_reason(settings: VariantSettings, device: Device) -> str | None:
+    """Return a message for the user if this machine lacks something that the variant needs on this device."""
+    return device.cpp_wrapper_problem() if settings.builds_cpp_wrapper else None
 
 
 def libraries_to_preload(cases: Iterable[Case]) -> list[str]:

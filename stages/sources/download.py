@@ -11,7 +11,7 @@ from compilewatch.stages.sources import SOURCES
 
 
 def download(source: Source) -> None:
-    module = importlib.import_module(f"{__package__}.{SOURCES[source.kind]}")
+    module = importlib.import_module(SOURCES[source.kind])
     if source.options.get("pretrained"):
         module.build(**source.model_dump(), batch_size=1)
     else:  # building it would only draw random weights, which may not fit this machine

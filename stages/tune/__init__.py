@@ -2,146 +2,160 @@
 
 import math
 import statistics
-from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.job import Job
-from compilewatch.contract.measurements import Compilation, Outcome
+from compilewatch.contract.measurements import Outcome
+from compilewatch.contract.profiles import Profile
 from compilewatch.contract.tuning import Candidate, Tuning
-from compilewatch.engine.devices import get_device
-from compilewatch.engine.measuring.timing.stopping import t_975
-from compilewatch.engine.search.moves import Move, as_python, as_toml, moves_for
-from compilewatch.stages import profile
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessResult, ProcessSpec, case_folder
-from compilewatch.stages.tune.trials import check_candidate, time_candidate
+from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.search.change import Change
+from compilewatch.engine.search.trials import BudgetSpent, Search, Trials
+from compilewatch.engine.subjects.model import Model
+from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
+from compilewatch.stages.shared.profiling import profile_case
+from compilewatch.stages.shared.recorder import CompileRecorder, prepare_timed_compile
+from compilewatch.stages.shared.timing import t_975, time_against
+from compilewatch.stages.sources import model_of, skip_reason
+from compilewatch.stages.tune.changes import changes_for
 
 _SEARCH_PROCESSES = 3
 _FINAL_PROCESSES = 6  # each, for the best candidate and the default
 _CLEARLY_SLOWER = 0.9  # a candidate that is below this share of the best speedup is not timed again
 _LEAST_GAIN = 1.03  # for a change to be kept during the search
-_Result = TypeVar("_Result")
-_Steps = Generator[ProcessSpec, ProcessResult, _Result]
+_PASSED = Verdict("pass")
 
 
 @dataclass
-class _Trial:
+class _Contender:
     name: str
-    case: Case
+    model: Model
     cache: str
-    outcome: Outcome = field(default_factory=lambda: Outcome(status="pass"))
-    compilation: Compilation | None = None
+    verdict: Verdict = _PASSED
+    cold_compile_s: float | None = None
     speedups: list[float] = field(default_factory=list)
     eager_ms: list[float] = field(default_factory=list)
     is_measured_again: bool = False
 
     @property
     def speedup(self) -> float:
-        return statistics.geometric_mean(self.speedups) if self.outcome.status == "pass" and self.speedups else 0
+        return statistics.geometric_mean(self.speedups) if self.verdict.passed and self.speedups else 0
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
     if case.compiler.backend != "inductor" or case.compiler.ahead_of_time:
         return Outcome(status="skipped", detail="the settings that are searched are those of torch.compile's Inductor")
-    return (yield from _Search(case, job).run())
+    return (yield from _Tuner(case, job).run())
 
 
-class _Search:
+class _Tuner:
     """Adds one change at a time to the best candidate so far. Then it measures the best again, beside the default."""
 
     def __init__(self, case: Case, job: Job) -> None:
-        self._case, self._job, self._device = case, job, get_device(job.device)
-        self._seconds_left = job.config.tune.budget
-        self._default = self._best = _Trial(case.variant, case, "cache")  # the accuracy stage has checked it
-        self._trials = [self._default]
+        self._case, self._job, self._model = case, job, model_of(case, job.device)
+        self._trials = Trials(
+            case_folder(case.id, job) / "tune", job.config.tune.budget, case.timeout, on_every_rank=True
+        )
+        self._default = self._best = _Contender(case.variant, self._model, "cache")  # the accuracy stage has checked it
+        self._contenders = [self._default]
 
-    def run(self) -> _Steps[Outcome]:
-        default = self._default
+    def run(self) -> Search[Outcome]:
+        default, trials = self._default, self._trials
         yield from self._time(default, _SEARCH_PROCESSES)
-        if default.outcome.status != "pass":
-            return default.outcome
-        seconds_per_process = (self._job.config.tune.budget - self._seconds_left) / _SEARCH_PROCESSES
-        self._seconds_left -= (2 * _FINAL_PROCESSES + _SEARCH_PROCESSES) * seconds_per_process  # kept for the end
-        profiled = yield from self._check(partial(profile.run_case, self._case, self._job), "cache")
-        for move in moves_for(self._case, self._device, profiled.profile):
-            yield from self._try(move)
+        if not default.verdict.passed:
+            return Outcome(status=default.verdict.status, detail=default.verdict.detail)
+        seconds_per_process = (self._job.config.tune.budget - trials.seconds_left) / _SEARCH_PROCESSES
+        trials.seconds_left -= (2 * _FINAL_PROCESSES + _SEARCH_PROCESSES) * seconds_per_process  # kept for the end
+        for name, change in changes_for(self._model, (yield from self._profile())):
+            yield from self._try(name, change)
         chosen = yield from self._confirm()
-        candidates = [_as_candidate(each, each is chosen) for each in self._trials]
+        candidates = [_as_candidate(each, each is chosen) for each in self._contenders]
         return Outcome(status="pass", tuning=Tuning(candidates=candidates))
 
-    def _try(self, move: Move) -> _Steps[None]:
-        best, variant = self._best, move.apply_to(self._best.case.compiler)
-        variant = variant if DEVICES[self._job.device].has_cuda_graphs else variant.without_implied_cuda_graphs()
-        is_impossible = variant.skip_reason(self._case.mode, self._job.device) or self._device.skip_reason(variant)
-        if is_impossible or variant == best.case.compiler:
-            return
-        name = move.name if best is self._default else f"{best.name}, {move.name}"
-        trial = _Trial(name, self._case.model_copy(update={"compiler": variant}), f"tune-{len(self._trials)}")
-        self._trials.append(trial)
-        (folder := case_folder(self._case.id, self._job) / trial.cache).mkdir(parents=True, exist_ok=True)
-        trial.outcome = yield from self._check(partial(check_candidate, trial.case, self._job, folder), trial.cache)
-        trial.compilation = trial.outcome.compilation
-        yield from self._time(trial, 2)
-        if trial.speedup > _CLEARLY_SLOWER * best.speedup:
-            yield from self._time(trial, _SEARCH_PROCESSES - 2)
-        if trial.speedup > _LEAST_GAIN * best.speedup:
-            self._best = trial
+    def _profile(self) -> Search[Profile | None]:
+        try:
+            outcome = yield from self._trials.run(None, partial(profile_case, self._case, self._job))
+        except BudgetSpent:
+            return None
+        return outcome.profile if isinstance(outcome, Outcome) else None
 
-    def _confirm(self) -> _Steps[_Trial]:
+    def _try(self, name: str, change: Change) -> Search[None]:
+        best, variant = self._best, change.apply_to(self._best.model.variant)
+        variant = variant if DEVICES[self._job.device].has_cuda_graphs else variant.without_implied_cuda_graphs()
+        settings = self._case.compiler.model_copy(update=vars(variant))
+        is_impossible = settings.skip_reason(self._case.mode, self._job.device) or skip_reason(
+            settings, best.model.device
+        )
+        if is_impossible or variant == best.model.variant:
+            return
+        name = name if best is self._default else f"{best.name}, {name}"
+        new = _Contender(name, replace(self._model, variant=variant), f"tune-{len(self._contenders)}")
+        self._contenders.append(new)
+        try:
+            check = partial(_check, new.model, self._job, self._trials.new_folder())
+            checked = yield from self._trials.run(None, check, cache=new.cache)
+        except BudgetSpent:
+            checked = Verdict("skipped", "the budget ran out")
+        new.verdict, new.cold_compile_s = (checked, None) if isinstance(checked, Verdict) else checked
+        yield from self._time(new, 2)
+        if new.speedup > _CLEARLY_SLOWER * best.speedup:
+            yield from self._time(new, _SEARCH_PROCESSES - 2)
+        if new.speedup > _LEAST_GAIN * best.speedup:
+            self._best = new
+
+    def _confirm(self) -> Search[_Contender]:
         """The best of several noisy measurements is likely to be a lucky one, so only new ones decide."""
         default, best = self._default, self._best
         if best is default:
             return default
-        for trial in (default, best):
-            trial.speedups, trial.eager_ms, trial.is_measured_again = [], [], True
-        for trial in (default, best, best, default) * (_FINAL_PROCESSES // 2):
-            yield from self._time(trial, 1)
+        for each in (default, best):
+            each.speedups, each.eager_ms, each.is_measured_again = [], [], True
+        for each in (default, best, best, default) * (_FINAL_PROCESSES // 2):
+            yield from self._time(each, 1)
         if not (default.speedup and best.speedup):
             return default
-        logs = [[math.log(each) for each in trial.speedups] for trial in (default, best)]
+        logs = [[math.log(speedup) for speedup in each.speedups] for each in (default, best)]
         error = math.sqrt(sum(map(statistics.variance, logs)) / _FINAL_PROCESSES)
         is_faster = math.log(best.speedup / default.speedup) > t_975(2 * _FINAL_PROCESSES - 2) * error
         return best if is_faster else default
 
-    def _check(self, function: "partial[Outcome]", cache: str) -> _Steps[Outcome]:
-        """Run a process that the search can do without. It gets no more than what is left of the budget."""
-        unfinished = Outcome(status="skipped", detail="the budget ran out")
-        if (limit := min(self._seconds_left, self._case.timeout)) <= 0:
-            return unfinished
-        result = yield ProcessSpec(function, limit, cache)
-        self._seconds_left -= result.charged_seconds
-        return unfinished if result.outcome.status == "timeout" and limit < self._case.timeout else result.outcome
-
-    def _time(self, trial: _Trial, processes: int) -> _Steps[None]:
-        for _ in range(processes):
-            if trial.outcome.status != "pass":
+    def _time(self, contender: _Contender, processes: int) -> Search[None]:
+        """Time it against the case's own eager step, so that a change of layout does not move the baseline too."""
+        for _ in range(processes if contender.verdict.passed else 0):
+            measure = partial(time_against, self._model, contender.model, self._job, self._trials.new_folder())
+            samples = yield from self._trials.run(None, measure, cache=contender.cache, is_required=True)
+            if isinstance(samples, Verdict):
+                contender.verdict = samples
                 return
-            function = partial(time_candidate, self._case, trial.case, self._job)
-            result = yield ProcessSpec(function, self._case.timeout, trial.cache)
-            self._seconds_left -= result.charged_seconds
-            if not result.outcome.performance:
-                trial.outcome = result.outcome
-                return
-            [samples] = result.outcome.performance.processes
-            pairs = zip(samples.eager_ms, samples.compiled_ms, strict=True)
-            trial.speedups.append(statistics.median(eager / compiled for eager, compiled in pairs))
-            trial.eager_ms.append(statistics.median(samples.eager_ms))
+            contender.speedups.append(samples.speedup)
+            contender.eager_ms.append(statistics.median(samples.eager_ms))
 
 
-def _as_candidate(trial: _Trial, is_chosen: bool) -> Candidate:
-    has_passed = trial.outcome.status == "pass"
+def _check(model: Model, job: Job, folder: Path) -> tuple[Verdict, float | None]:
+    """Put a candidate through the whole accuracy check. Return the verdict, and the seconds of its cold compile."""
+    prepare_timed_compile(job)
+    compiler = model.compiler(folder)
+    recorder = CompileRecorder(compiler, "cold", timed=True)
+    verdict = check_workload(model, compiler, recorder.run)
+    return verdict, recorder.compilation.seconds if recorder.compilation else None
+
+
+def _as_candidate(contender: _Contender, is_chosen: bool) -> Candidate:
+    verdict, variant = contender.verdict, contender.model.variant
     return Candidate(
-        candidate=trial.name,
-        status=trial.outcome.status,
-        detail=trial.outcome.detail,
-        code=as_python(trial.case.compiler),
-        variant_table=as_toml(trial.case.compiler),
-        cold_compile_s=trial.compilation and trial.compilation.seconds,
-        speedups=trial.speedups if has_passed else [],
-        eager_ms=trial.eager_ms if has_passed else [],
-        is_measured_again=trial.is_measured_again,
+        candidate=contender.name,
+        status=verdict.status,
+        detail=verdict.detail,
+        code=variant.as_python(),
+        variant_table=variant.as_toml("tuned"),
+        cold_compile_s=contender.cold_compile_s,
+        speedups=contender.speedups if verdict.passed else [],
+        eager_ms=contender.eager_ms if verdict.passed else [],
+        is_measured_again=contender.is_measured_again,
         chosen=is_chosen,
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from compilewatch.engine.subjects import user_code
 from compilewatch.kit.packing.user_files import HOOKS, UserFiles
 from compilewatch.planning.config_file import load_config
 from compilewatch.planning.plan import make_plan
-from compilewatch.stages.sources import user_code
 
 PROJECT = {
     "nets/flat.py": """

@@ -8,7 +8,7 @@ from measuring import WITHOUT_INDUCTOR
 
 from compilewatch.contract.config import TimingSettings
 from compilewatch.contract.measurements import EarlierTiming, Samples
-from compilewatch.engine.measuring.timing.stopping import half_width, has_enough_processes, is_no_slower
+from compilewatch.stages.shared.timing import half_width, has_enough_processes, is_no_slower
 
 MODELS = {
     # Eager holds two temporaries of 100 MB at once. Compiled fuses them away.

@@ -95,7 +95,7 @@ def normalize_generated_code(source):
 
 def generated_code_fingerprint(sources):
     """Return the fingerprint that a stage records for the modules that Inductor generated."""
-    from compilewatch.engine.compile.recorder import fingerprint
+    from compilewatch.contract.generated_code import fingerprint
 
     return fingerprint(sources)
 

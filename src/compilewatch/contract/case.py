@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.names import DType
-from compilewatch.contract.variants import Variant
+from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import INFERENCE, Mode
 
 
@@ -31,7 +31,7 @@ class Case(FrozenModel):
     mode: Mode = INFERENCE
     dtype: DType | str = "native"  # kernels have integer types too
     variant: str = "default"
-    compiler: Variant = Variant()  # the settings that `variant` names
+    compiler: VariantSettings = VariantSettings()  # the settings that `variant` names
     parameters: dict[str, JsonValue] = {}  # a `KernelCase` or an `ExporterCase`; empty for a model
     workload: dict[str, JsonValue] = {}  # the settings of `mode`, if it has any
     batch_size: int | None = None

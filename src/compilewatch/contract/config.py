@@ -28,7 +28,7 @@ from compilewatch.contract.service import (
 )
 from compilewatch.contract.stages import Stage
 from compilewatch.contract.tuning import TuneSettings
-from compilewatch.contract.variants import Variant
+from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workload_settings import GenerateSettings, TrainLoopSettings
 from compilewatch.contract.workloads import INFERENCE, Mode
 
@@ -112,7 +112,7 @@ class Config(FrozenModel):
     """The ways to compile each model. A name is a built-in variant from docs/configuration.md, or a table under
     `custom_variants`.
     """
-    custom_variants: dict[str, Variant] = {}
+    custom_variants: dict[str, VariantSettings] = {}
     track: Name = "default"
     """The name of the history that the run joins. A run is compared only with earlier runs on the same track."""
 

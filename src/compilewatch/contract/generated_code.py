@@ -1,5 +1,6 @@
 """Normalize Inductor's generated code, so that two compiles of the same graph give the same text."""
 
+import hashlib
 import re
 
 # Comments, paths, graph numbers and addresses.
@@ -14,3 +15,11 @@ _BENCHMARK = re.compile(
 
 def normalize_source(source: str) -> str:
     return _VARYING_PARTS.sub("", _BENCHMARK.sub("", source))
+
+
+def fingerprint(sources: list[str]) -> str:
+    """Return a hash of generated code that ignores comments, paths and white space."""
+    digest = hashlib.sha256()
+    for source in sources:
+        digest.update(" ".join(normalize_source(source).split()).encode())
+    return digest.hexdigest()[:16]

@@ -150,6 +150,10 @@ class Samples(FrozenModel):
     def log_speedup(self) -> float:
         return statistics.median(self.log_ratios)
 
+    @property
+    def speedup(self) -> float:
+        return math.exp(self.log_speedup)
+
 
 class EarlierTiming(FrozenModel):
     """A case's last full timing. An incremental run stops timing the case as soon as it agrees with this."""

@@ -9,7 +9,7 @@ from compilewatch.contract.devices import DEVICES, DeviceName
 from compilewatch.contract.workloads import GENERATE, WORKLOADS, Mode
 
 
-class Variant(FrozenModel):
+class VariantSettings(FrozenModel):
     """A named way to compile a model. To use one, list its name in `variants` or give it to `--variant`.
 
     The first five keys are arguments of `torch.compile`. docs/workloads.md explains ranks and quantization.
@@ -57,10 +57,6 @@ class Variant(FrozenModel):
         """Whether the code that launches the kernels is C++, which on a GPU needs the vendor's toolkit."""
         return self.ahead_of_time or bool(self.options.get("cpp_wrapper"))
 
-    def without_implied_cuda_graphs(self) -> "Variant":
-        """Return the variant without the CUDA graphs that max-autotune turns on, unless its options ask for them."""
-        return self.model_copy(update={"mode": "max-autotune-no-cudagraphs"}) if self.mode == "max-autotune" else self
-
     def skip_reason(self, mode: Mode, device: DeviceName) -> str | None:
         """Return why this variant does not apply to that workload and device, or None if it does."""
         trains = WORKLOADS[mode].trains
@@ -79,19 +75,19 @@ class Variant(FrozenModel):
         return None
 
 
-BUILT_IN_VARIANTS: dict[str, Variant] = {
-    "default": Variant(),
-    "dynamic": Variant(dynamic=True),
-    "fullgraph": Variant(fullgraph=True),
-    "reduce-overhead": Variant(mode="reduce-overhead"),
-    "max-autotune": Variant(mode="max-autotune"),
-    "freezing": Variant(options={"freezing": True}),
-    "cpp-wrapper": Variant(options={"cpp_wrapper": True}),
-    "channels-last": Variant(channels_last=True),
-    "aot-inductor": Variant(ahead_of_time=True),
-    "compiled-autograd": Variant(compiled_autograd=True),
-    "compiled-optimizer": Variant(compiled_optimizer=True),
-    "ddp": Variant(parallel="ddp"),
-    "fsdp": Variant(parallel="fsdp"),
-    "int8": Variant(quantize="Int8WeightOnlyConfig"),
+BUILT_IN_VARIANTS: dict[str, VariantSettings] = {
+    "default": VariantSettings(),
+    "dynamic": VariantSettings(dynamic=True),
+    "fullgraph": VariantSettings(fullgraph=True),
+    "reduce-overhead": VariantSettings(mode="reduce-overhead"),
+    "max-autotune": VariantSettings(mode="max-autotune"),
+    "freezing": VariantSettings(options={"freezing": True}),
+    "cpp-wrapper": VariantSettings(options={"cpp_wrapper": True}),
+    "channels-last": VariantSettings(channels_last=True),
+    "aot-inductor": VariantSettings(ahead_of_time=True),
+    "compiled-autograd": VariantSettings(compiled_autograd=True),
+    "compiled-optimizer": VariantSettings(compiled_optimizer=True),
+    "ddp": VariantSettings(parallel="ddp"),
+    "fsdp": VariantSettings(parallel="fsdp"),
+    "int8": VariantSettings(quantize="Int8WeightOnlyConfig"),
 }

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
 
+import torch
+
 _SITE_FOLDERS = ("site-packages", "dist-packages")
 _OUR_FOLDER = f"{Path(__file__).parents[1]}/"  # the compilewatch package
 
@@ -43,3 +45,9 @@ def origin_of_module(name: object) -> Origin:
         return origin_of_file(str(file))
     is_built_in = str(name).partition(".")[0] in (*sys.stdlib_module_names, "torch", "numpy")
     return Origin.FOUNDATION if is_built_in else Origin.USER
+
+
+def defining_modules(model: object) -> set[str]:
+    """Return the names of the Python modules that define a model's layers, or the model itself if it is a function."""
+    parts = [type(module) for module in model.modules()] if isinstance(model, torch.nn.Module) else [model]
+    return {getattr(part, "__module__", None) or "" for part in parts}

@@ -8,7 +8,7 @@ from compilewatch.contract.case import Case, Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.exporters import ExporterCase
-from compilewatch.contract.variants import Variant
+from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import INFERENCE
 from compilewatch.planning.matrix import combinations
 from compilewatch.planning.model_specs import package_root
@@ -55,7 +55,9 @@ def exporter_cases(config: Config, suites: list[str], models: list[Case], import
 def _as_exported(model: Case) -> Case:
     """Return a model's case as exporters take it: for inference, and with no variant."""
     skip = "autocast applies when a model is run, so it cannot be exported" if model.dtype == "autocast" else None
-    return model.model_copy(update={"mode": INFERENCE, "variant": "default", "compiler": Variant(), "skip": skip})
+    return model.model_copy(
+        update={"mode": INFERENCE, "variant": "default", "compiler": VariantSettings(), "skip": skip}
+    )
 
 
 def _check_converter(config: Config, import_paths: list[Path]) -> None:

@@ -9,7 +9,7 @@ from compilewatch.contract.devices import DEVICES, DeviceName
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.microbench import KernelBackend, KernelCase
 from compilewatch.contract.stages import STAGES
-from compilewatch.contract.variants import Variant
+from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import INFERENCE, TRAINING, WORKLOADS
 from compilewatch.planning.kernel_file import KernelConstants, read_kernel_constants
 from compilewatch.planning.matrix import combinations
@@ -60,7 +60,7 @@ def _cases(
     modes = {name: INFERENCE} | ({f"{name}+backward": TRAINING} if constants.backward else {})
     shapes, dtypes = constants.shapes.get(sizes, []), constants.dtypes.get(sizes, [])
     for kernel, shape, dtype, pattern, backend in combinations(modes, shapes, dtypes, constants.patterns, backends):
-        mode, needs, variant = modes[kernel], backends[backend], variants.get(backend, Variant())
+        mode, needs, variant = modes[kernel], backends[backend], variants.get(backend, VariantSettings())
         if WORKLOADS[mode].trains and "float" not in dtype:  # integers have no gradient
             continue
         model = "/".join([kernel, "x".join(map(str, shape)), dtype, pattern, backend])
@@ -81,7 +81,7 @@ def _cases(
         )
 
 
-def _compiled_backends(config: Config) -> dict[str, Variant]:
+def _compiled_backends(config: Config) -> dict[str, VariantSettings]:
     """Return the run's variants by their backend names, without those that apply only to whole models."""
     known = all_variants(config)
     return {

@@ -8,7 +8,7 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.names import DType
 from compilewatch.contract.stages import STAGES
-from compilewatch.contract.variants import Variant
+from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import WORKLOADS
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.planning import exporters, kernels
@@ -47,6 +47,6 @@ def _describe_model(name: str, config: Config) -> str:
     return f"{built_in_models()[name].source.target}, batch {override.batch_size or batch_sizes}"
 
 
-def _describe_variant(variant: Variant) -> str:
+def _describe_variant(variant: VariantSettings) -> str:
     changed = variant.model_dump(exclude_defaults=True)
     return ", ".join(f"{key}={value}" for key, value in changed.items()) or "torch.compile(model)"

@@ -7,7 +7,7 @@ from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
 from compilewatch.contract.errors import UsageError, suggest
-from compilewatch.contract.variants import BUILT_IN_VARIANTS, Variant
+from compilewatch.contract.variants import BUILT_IN_VARIANTS, VariantSettings
 from compilewatch.contract.workloads import WORKLOADS
 from compilewatch.planning.catalog import built_in_models, model_suites
 from compilewatch.planning.matrix import combinations
@@ -64,12 +64,12 @@ def model_cases(config: Config, device: DeviceName, entries: list[ModelEntry]) -
         )
 
 
-def all_variants(config: Config) -> dict[str, Variant]:
+def all_variants(config: Config) -> dict[str, VariantSettings]:
     """Return the built-in variants and the config's own, by name."""
     return BUILT_IN_VARIANTS | config.custom_variants
 
 
-def _selected_variants(config: Config) -> dict[str, Variant]:
+def _selected_variants(config: Config) -> dict[str, VariantSettings]:
     if taken := sorted(BUILT_IN_VARIANTS.keys() & config.custom_variants.keys() - _ONCE_FREE_NAMES):
         raise UsageError(f"custom_variants.{taken[0]} has the name of a built-in variant. Rename it.")
     known = all_variants(config)

@@ -8,8 +8,8 @@ from collections import Counter
 from compilewatch.contract.workloads import WORKLOADS
 from compilewatch.engine.lookup import find_class
 from compilewatch.engine.scripts import repro_main
+from compilewatch.engine.scripts.carried_modules import CarriedModules
 from compilewatch.engine.scripts.copy_source import copy_source
-from compilewatch.engine.scripts.repro_imports import CarriedModules
 from compilewatch.engine.subjects import workloads
 
 

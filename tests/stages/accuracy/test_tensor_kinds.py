@@ -1,14 +1,14 @@
 """Every kind of tensor goes through snapshots, comparison and timing, as an output and as an input."""
 
 import pytest
-from checking import CPU, case_of, check_source
+from checking import case_of, check_source
 from measuring import WITHOUT_INDUCTOR
 
 from compilewatch.engine.checking import observer
 from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
 from compilewatch.engine.process.phases import Aborted
-from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.tensors import storage_bytes
+from compilewatch.stages.sources import model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -60,7 +60,7 @@ ZERO_TENSORS = {
 def test_each_kind_passes_and_can_be_timed(tmp_path, kind):
     source = PROGRAM.format(kind=KINDS[kind], factor=1)
     assert check_source(tmp_path, source, "training").status == "pass"
-    workload = build_workload(case_of(tmp_path, source, "training"), CPU)
+    workload = model_of(case_of(tmp_path, source, "training"), "cpu").new_workload()
     assert AccuracyBaseline(outputs=summarize_outputs(workload.step())).matches(summarize_outputs(workload.step()))
     assert storage_bytes(workload.state()["input"]) >= 64
 

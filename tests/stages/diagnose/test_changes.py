@@ -6,8 +6,8 @@ from torch.fx import symbolic_trace
 
 from compilewatch.engine.graphs.graph import Frame, Step
 from compilewatch.engine.graphs.printing import node_code
-from compilewatch.engine.search.changes.change import Change
-from compilewatch.engine.search.changes.parts import parts_around
+from compilewatch.engine.search.change import Change
+from compilewatch.engine.search.parts import parts_around
 
 SOURCE = """\
 from __future__ import annotations

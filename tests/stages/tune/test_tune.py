@@ -8,8 +8,8 @@ from journals import case, read, write_run
 
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.tuning import Candidate, Tuning
-from compilewatch.contract.variants import Variant
-from compilewatch.engine.search.moves import as_python, as_toml
+from compilewatch.contract.variants import VariantSettings
+from compilewatch.engine.variant import Variant
 from compilewatch.report.formats import render_report
 from compilewatch.store.publish import publish
 
@@ -35,12 +35,16 @@ def build():
 
 def test_the_table_and_the_code_give_the_variant():
     variant = Variant(mode="max-autotune", options={"triton.cudagraphs": False}, uncompiled=["layers.*.norm"])
-    assert Variant(**tomllib.loads(as_toml(variant))["custom_variants"]["tuned"]) == variant
+    assert Variant(**tomllib.loads(variant.as_toml("tuned"))["custom_variants"]["tuned"]) == variant
     model = torch.nn.ModuleDict({"layers": torch.nn.ModuleList([torch.nn.ModuleDict({"norm": torch.nn.ReLU()})])})
-    exec(as_python(variant), names := {"torch": torch, "model": model})
+    exec(variant.as_python(), names := {"torch": torch, "model": model})
     assert names["model"] is not model and "forward" in vars(model["layers"][0]["norm"])
-    assert "'max_autotune': True" in as_python(variant) and "'triton.cudagraphs': False" in as_python(variant)
-    assert as_python(Variant()) == "model = torch.compile(model)"
+    assert "'max_autotune': True" in variant.as_python() and "'triton.cudagraphs': False" in variant.as_python()
+    assert Variant().as_python() == "model = torch.compile(model)"
+
+
+def test_the_config_and_the_engine_have_the_same_settings_with_the_same_defaults():
+    assert VariantSettings().model_dump() == vars(Variant())
 
 
 def test_the_view_and_the_report_give_the_gain_and_when_it_pays_off(home):

@@ -1,10 +1,10 @@
 """The generate check, in this process."""
 
 import pytest
-from checking import CPU, case_of, check_source
+from checking import case_of, check_source
 
 from compilewatch.engine.process.phases import Aborted
-from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.stages.sources import model_of
 
 OWN_MODEL = """
 class Decoder(torch.nn.Module):
@@ -78,7 +78,7 @@ def decode(model, tokens, cache):
 
 
 def test_it_generates_what_transformers_itself_does(tmp_path):
-    workload = build_workload(case_of(tmp_path, transformer("llama"), "generate", prompt_lengths=[12]), CPU)
+    workload = model_of(case_of(tmp_path, transformer("llama"), "generate", prompt_lengths=[12]), "cpu").new_workload()
     tokens = [logits.argmax(-1).tolist() for logits in workload.step().values()]
     text = workload.instance.model.generate(**workload.instance.inputs[1], max_new_tokens=16, eos_token_id=None)
     assert tokens == text[:, 12:].T.tolist()

@@ -148,9 +148,9 @@ def records(count=40, growth=lambda step: {}, error=lambda step: 0):
     ],
 )
 def test_only_lasting_growth_of_compiled_is_a_leak(growth, step):
-    assert getattr(find_leak(records(growth=growth)), "step", None) == step
+    assert getattr(find_leak(records(growth=growth)), "call", None) == step
 
 
 def test_curves_part_at_the_first_step_beyond_noise():
     assert find_parting(records(error=lambda step: 5e-4), 2e-5) is None
-    assert find_parting(records(error=lambda step: 0.1 * (step >= 7)), 2e-5).step == 7
+    assert find_parting(records(error=lambda step: 0.1 * (step >= 7)), 2e-5).call == 7

@@ -261,10 +261,8 @@ class AccuracyChecker:
         reason = str((ours or self._rerun_failures)[0]).partition("\n")[0]
         doubt = f"rounding could not be ruled out: {reason}"
         if ours and (mismatch.error or 0) < NO_DIGITS_ERROR:
-            return replace(
-                mismatch, status="inconclusive", kind=None, doubt="own_fault", detail=f"{mismatch.detail}, but {doubt}"
-            )
-        return replace(mismatch, warnings=(*mismatch.warnings, doubt))
+            return mismatch.doubted("own_fault", f"{mismatch.detail}, but {doubt}")
+        return mismatch.with_warnings([doubt])
 
     def _least_accurate(self) -> ValueKey | None:
         """Return the first call's tensor with the largest error, among those that are more than rounding noise."""

@@ -76,3 +76,9 @@ def _safe_scale(reference: torch.Tensor) -> float:
     largest = _max_abs(reference)
     largest = largest if math.isfinite(largest) else _max_abs(reference.nan_to_num(0, 0, 0))
     return 1 if largest == 0 or 1e-100 < largest < 1e100 else largest
+
+
+def differences(value: torch.Tensor, reference: torch.Tensor) -> torch.Tensor:
+    """Return each element's absolute error. It is infinite where the two disagree on a NaN or an infinity."""
+    same = (value == reference) | (value.isnan() & reference.isnan())
+    return (value.double() - reference.double()).abs().masked_fill(same, 0).nan_to_num(torch.inf, torch.inf)

@@ -1,4 +1,4 @@
-"""Check one model case, in this process."""
+"""Check a model call by call, in this process."""
 
 import pickle
 import pkgutil
@@ -9,39 +9,33 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import torch
-
-from compilewatch.contract.case import Case
-from compilewatch.contract.measurements import Accuracy, Outcome
-from compilewatch.contract.workloads import TRAIN_LOOP, TRAINING
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.dependence import computes_outputs_from_inputs
-from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED, to_outcome, with_warnings
-from compilewatch.engine.checking.random_draws import RandomCheck, RandomFault
+from compilewatch.engine.checking.random_draws import RandomCheck
+from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.origins import module_files
 from compilewatch.engine.process import threads
 from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.subjects.instance import InputChange, ModelSettings
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.subject import Call, Subject
-from compilewatch.engine.subjects.workloads import build_workload, workload_class
 from compilewatch.engine.subjects.workloads.base import Workload
-from compilewatch.engine.tensors import Function, with_default_float64
-from compilewatch.stages.sources import model_settings
+from compilewatch.engine.tensors import Function
 
 CONSTANT_OUTPUT = (
     "the output does not depend on the inputs, apart from rounding, so a fault could not show. "
     "Give the model weights and inputs that affect its output"
 )
+NOTHING_CAPTURED = "nothing was captured, so eager was compared with eager"
 _RANDOM_SCHEDULES: list[list[InputChange]] = [["same", "random", "large"], ["same", "random"], ["same", "same"]]
 
 
 @dataclass(frozen=True)
 class CheckSetup:
-    """How a case was checked. It is saved before compiling, so that a repro script can be written after a crash."""
+    """How a model was checked. It is saved before compiling, so that a repro script can be written after a crash."""
 
     # The parent cannot work these out, because it must not use the device or run the user's code.
     schedule: list[InputChange]  # the inputs of each call
@@ -49,16 +43,18 @@ class CheckSetup:
     imported: dict[str, str]  # the file of each module, by name
     uses_eager_rng: bool
 
-    def checked(self, case: Case) -> Case:
-        """Return the case in the mode that was checked last. A train-loop's check ends with single passes."""
-        return case.model_copy(update={"mode": self.model.mode})
+    def checked(self, model: Model) -> Model:
+        """Return the model in the mode that was checked last. A train-loop's check ends with single passes."""
+        return replace(model, mode=self.model.mode)
 
     @classmethod
-    def save(cls, case: Case, device: Device, folder: Path, schedule: list[InputChange], uses_eager_rng: bool) -> None:
-        if ":" in (backend := case.compiler.backend):
+    def save(cls, model: Model, folder: Path, schedule: list[InputChange], uses_eager_rng: bool) -> None:
+        if model.variant.backend_module:
             with suppress(Exception):  # the compile will report it
-                pkgutil.resolve_name(backend)  # so that it is among the imported modules, even after a crash
-        setup = cls(schedule, model_settings(case, device), module_files(list(sys.modules)), uses_eager_rng)
+                pkgutil.resolve_name(
+                    model.variant.backend
+                )  # so that it is among the imported modules, even after a crash
+        setup = cls(schedule, model.settings(), module_files(list(sys.modules)), uses_eager_rng)
         (folder / "check.pickle").write_bytes(pickle.dumps(setup))
 
     @staticmethod
@@ -71,73 +67,70 @@ class CheckSetup:
         return pickle.loads((folder / "check.pickle").read_bytes())  # type: ignore[no-any-return]
 
 
-def check_model(case: Case, device: Device, compiler: Compiler, run_step: Function = lambda step: step()) -> Outcome:
-    """Compile the case and return the verdict. Each compiled step goes through `run_step`, which may record it."""
+def check_model(model: Model, compiler: Compiler, run_step: Function = lambda step: step()) -> Verdict:
+    """Compile the model and return the verdict. Each compiled step goes through `run_step`, which may record it."""
+    variant = model.variant
     schedules: list[list[InputChange]] = [["same", "rolled", "rolled"], ["same", "same", "same"]]
-    if not case.compiler.ahead_of_time:  # an exported program takes only one shape
-        endings: list[InputChange] = ["longer", "other"] if case.compiler.dynamic else ["other"]
+    if not variant.ahead_of_time:  # an exported program takes only one shape
+        endings: list[InputChange] = ["longer", "other"] if variant.dynamic else ["other"]
         schedules = [[*start, ending] for ending in endings for start in schedules]
-    check = _ModelCheck(case, device, compiler, schedules, run_step)
+    check = _ModelCheck(model, compiler, schedules, run_step)
     graphs_before, warnings = dynamo.counts()["unique_graphs"], []
-    outcome = check.run()
-    if dynamo.counts()["unique_graphs"] == graphs_before and not case.compiler.ahead_of_time:
+    verdict = check.run()
+    if dynamo.counts()["unique_graphs"] == graphs_before and not variant.ahead_of_time:
         warnings.append(NOTHING_CAPTURED)
-    if case.compiler.dynamic and check.schedule[-1] != "longer":
+    if variant.dynamic and check.schedule[-1] != "longer":
         warnings.append("the model fails eagerly at a second batch size: give it other_inputs()")
-    if outcome.status == "pass" and not check.checker.results_depend_on_inputs():
+    if verdict.passed and not check.checker.results_depend_on_inputs():
         del check  # it holds copies of every result
-        outcome = _check_with_random_inputs(case, device, compiler, outcome)
-    return with_warnings(outcome, warnings)
+        verdict = _check_constant_output(model, compiler, verdict)
+    return verdict.with_warnings(warnings)
 
 
-def check_fresh_inputs(case: Case, device: Device, compiler: Compiler) -> Outcome:
+def check_random_inputs(model: Model, compiler: Compiler) -> Verdict:
     """Return the verdict on random inputs, in place of the model's own. It compiles again."""
-    torch.compiler.reset()
-    single_pass = case.model_copy(update={"mode": TRAINING}) if case.mode == TRAIN_LOOP else case
-    return _ModelCheck(single_pass, device, compiler, _RANDOM_SCHEDULES).run()
+    compiler.reset()
+    return _ModelCheck(model.as_single_pass(), compiler, _RANDOM_SCHEDULES).run()
 
 
-def _check_with_random_inputs(case: Case, device: Device, compiler: Compiler, first_outcome: Outcome) -> Outcome:
-    """Return the verdict on a case that passed with the same results for all its inputs, which may prove nothing."""
-    torch.compiler.reset()
-    check = _ModelCheck(case, device, compiler, _RANDOM_SCHEDULES)
-    outcome = check.run()
-    if outcome.status != "pass":
-        return outcome.model_copy(update={"detail": f"with random inputs, {outcome.detail}"})
+def _check_constant_output(model: Model, compiler: Compiler, first: Verdict) -> Verdict:
+    """Return the verdict on a model that passed with the same results for all its inputs, which may prove nothing."""
+    compiler.reset()
+    check = _ModelCheck(model, compiler, _RANDOM_SCHEDULES)
+    if not (verdict := check.run()).passed:
+        return verdict.with_prefix("with random inputs")
     if check.checker.results_depend_on_inputs():
-        return first_outcome
+        return first
     # An input that could not be varied, such as token ids that are all the same, says nothing about the model.
     inputs = None if check.checker.outputs_are_only_noise() else check.checker.varied_inputs
     with phase("following the inputs through the model", "inconclusive"):
         hides_computation = computes_outputs_from_inputs(next(check.calls()), inputs)
     if hides_computation and not check.checker.changes_state:
-        return first_outcome.model_copy(update={"status": "inconclusive", "detail": CONSTANT_OUTPUT})
-    return with_warnings(first_outcome, ["the output was the same for all the inputs that were tried"])
+        return first.doubted("constant_output", CONSTANT_OUTPUT)
+    return first.with_warnings(["the output was the same for all the inputs that were tried"])
 
 
 class _ModelCheck:
-    """Checks a case with the first of these schedules of inputs that the model accepts. Creating it runs eager."""
+    """Checks a model with the first of these schedules of inputs that it accepts. Creating it runs eager."""
 
     def __init__(
         self,
-        case: Case,
-        device: Device,
+        model: Model,
         compiler: Compiler,
         schedules: list[list[InputChange]],
         run_step: Function = lambda step: step(),
     ) -> None:
-        self._run_step = run_step
-        self._case, self._device, self._compiler = case, device, compiler
+        self._model, self._compiler, self._run_step = model, compiler, run_step
         self._latest_compiled: Workload | None = None
         self._uses_eager_rng = False
-        self._random_faults: list[RandomFault] = []
+        self._random_faults: list[Verdict] = []
         subject = Subject(
             self.calls,
             partial(self.calls, float64=True),
             self._compiled_calls,
-            device,
+            model.device,
             with_eager_rng=self._calls_with_eager_rng,
-            has_ordered_outputs=workload_class(case).has_ordered_outputs,
+            has_ordered_outputs=model.workload_class.has_ordered_outputs,
         )
         for schedule in schedules:
             self.schedule = schedule
@@ -148,26 +141,23 @@ class _ModelCheck:
                 if failure.status != "eager_error" or schedule is schedules[-1]:
                     raise
 
-    def run(self) -> Outcome:
+    def run(self) -> Verdict:
         self._save_setup()
         with guarded_buffers(fail_on_overrun), ExitStack() as self._on_exit:
             self._on_exit.callback(self._save_setup)  # compiling may import more
-            outcome = to_outcome(self.checker.check())
-            faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor)]
-            if outcome.status == "mismatch" or not faults:
-                return outcome
+            verdict = self.checker.check()
+            faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor or "")]
+            if verdict.status == "mismatch" or not faults:
+                return verdict
             self._uses_eager_rng = False
-            accuracy = Accuracy(kind="random", tensor=faults[0].tensor)
-            return Outcome(status="mismatch", detail=faults[0].detail, accuracy=accuracy)
+            return faults[0]
 
     def calls(self, compiler: Compiler | None = None, *, float64: bool = False) -> Iterator[Call]:
         """Build the model afresh, and yield one call for each entry of the schedule that it has inputs for."""
-        workload = build_workload(self._case, self._device, compiler, float64=float64)
+        workload = self._model.new_workload(compiler, float64=float64)
         self._latest_compiled = workload if compiler else None
-        step = partial(with_default_float64, workload.step) if float64 else workload.step
-        for change in self.schedule:
-            if workload.instance.change_inputs(change):
-                yield Call(step, workload.state, reuses_outputs=self._device.uses_cuda_graphs(self._case.compiler))
+        reuses_outputs = self._model.device.uses_cuda_graphs(self._model.variant)
+        yield from workload.calls(self.schedule, float64=float64, reuses_outputs=reuses_outputs)
 
     def _compiled_calls(self) -> Iterator[Call]:
         return (replace(call, run=partial(self._run_step, call.run)) for call in self.calls(self._compiler))
@@ -176,20 +166,20 @@ class _ModelCheck:
         self._check_random_draws()  # now, because the next compile replaces the code that users would run
         self._uses_eager_rng = True
         self._save_setup()
-        torch.compiler.reset()
+        self._compiler.reset()
         self._on_exit.enter_context(inductor.eager_random_numbers())
         (folder := self._compiler.folder / "eager-rng").mkdir(exist_ok=True)
         return self.calls(replace(self._compiler, folder=folder))
 
     def _save_setup(self) -> None:
-        CheckSetup.save(self._case, self._device, self._compiler.folder, self.schedule, self._uses_eager_rng)
+        CheckSetup.save(self._model, self._compiler.folder, self.schedule, self._uses_eager_rng)
 
     def _check_random_draws(self) -> None:
         """Test the draws of the compiled code that has just run."""
         assert self._latest_compiled
         try:
             with phase("checking the compiled code's random numbers", "inconclusive"), threads.use_all():
-                eager = build_workload(self._case, self._device)
+                eager = self._model.new_workload()
                 eager.run_schedule(self.schedule)
                 check = RandomCheck(eager, self._latest_compiled)
                 self._random_faults = check.faults()

@@ -10,11 +10,12 @@ Repro scripts copy this code; see scripts/copy_source.py.
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from compilewatch.engine.checking.snapshot import to_dense_cpu
+from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.workloads.base import Workload
@@ -34,11 +35,6 @@ _WEIGHT_GROUPS = 3  # tested apart, because a fault reaches only the layers befo
 _SLOPE_SEEDS = range(1, 6)
 
 
-class RandomFault(NamedTuple):
-    tensor: str
-    detail: str
-
-
 class RandomCheck:
     """Takes an eager and a compiled workload that have made the same calls. Every step starts from the same state."""
 
@@ -49,7 +45,7 @@ class RandomCheck:
         self._eps = max(torch.finfo(dtype).eps for dtype in dtypes if dtype.is_floating_point)
         self.checked_gradients = True  # False if finite differences do not give eager's gradients either
 
-    def faults(self) -> list[RandomFault]:
+    def faults(self) -> list[Verdict]:
         return [*self._distribution_faults(), *self._gradient_faults()]
 
     def _step(self, workload: Workload, changed: dict[str, torch.Tensor] | None = None) -> Any:
@@ -59,14 +55,15 @@ class RandomCheck:
                 tensor.data.copy_(values[name])
         return workload.step()
 
-    def _distribution_faults(self) -> Iterator[RandomFault]:
+    def _distribution_faults(self) -> Iterator[Verdict]:
         screened = self._t_values(_SCREENING[0], seed=100)
         suspects = {name: int(t.argmax()) for name, t in screened.items() if t.max() > _SCREENING[1]}
         confirmed = self._t_values(_CONFIRMING[0], seed=200) if suspects else {}
         for name, index in suspects.items():
             if name in confirmed and confirmed[name][index] > _CONFIRMING[1]:
                 what = _STATISTICS[index] if index < len(_STATISTICS) else "correlation between elements"
-                yield RandomFault(name, f"the random values of {name} differ from eager's in their {what}")
+                detail = f"the random values of {name} differ from eager's in their {what}"
+                yield Verdict("mismatch", detail, "random", tensor=name)
 
     def _t_values(self, calls: int, seed: int) -> dict[str, torch.Tensor]:
         """Return, for each random tensor, by how many standard errors each of its statistics differs from eager's."""
@@ -99,7 +96,7 @@ class RandomCheck:
                 draws[f"{first} and {second}"] = torch.cat([draws[first], draws[second]], 1)
         return draws
 
-    def _gradient_faults(self) -> Iterator[RandomFault]:
+    def _gradient_faults(self) -> Iterator[Verdict]:
         """Yield a fault for each group of weights whose gradients miss the slope for every seed, unlike eager's."""
         names = [name for name in _gradients(self._compiled) if name.removesuffix(".grad") in self._start]
         size, tolerance = len(names) // _WEIGHT_GROUPS + 1, max(_MIN_SLOPE_ERROR, 8 * self._eps)
@@ -112,7 +109,7 @@ class RandomCheck:
                     break
             else:
                 detail = f"{group[0]} is {error:.0%} off the slope of the forward pass, so the backward pass may"
-                yield RandomFault(group[0], f"{detail} use other random numbers")
+                yield Verdict("mismatch", f"{detail} use other random numbers", "random", tensor=group[0])
 
     def _slope_error(self, workload: Workload, names: list[str], seed: int, enough: float) -> float:
         """Move weights along their gradients, and return the relative error of the change that the gradients predict.

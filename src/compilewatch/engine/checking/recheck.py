@@ -12,24 +12,20 @@ from unittest.mock import patch
 
 import torch
 
-from compilewatch.contract.case import Case
-from compilewatch.contract.job import Job
+from compilewatch.contract.generated_code import fingerprint
 from compilewatch.engine.checking.baseline import OutputSummary, summaries_agree, summarize_outputs
 from compilewatch.engine.checking.model_check import CheckSetup
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.compile.recorder import fingerprint
 from compilewatch.engine.compile.sites import SiteFinder
-from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
-from compilewatch.engine.origins import module_files
+from compilewatch.engine.origins import Origin, module_files, origin_of_file
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.instance import InputChange
-from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import Inputs, named_leaves
-from compilewatch.stages.sources.provenance import INSTALLED_FOLDERS
 
 _FILE = "short-check.pt"
 _CHUNKS_PER_GRADIENT = 4  # a model has hundreds of gradients
@@ -57,17 +53,19 @@ class ShortCheck:
         self.graphs += [*graphs, *(repr(finder.sites(each)) for each in vars(events).values())]
         self.code = sorted({*self.code, *(fingerprint([source]) for source in sources)})
 
-    def run(self, case: Case, device: Device, compiler: Compiler) -> None:
+    def run(self, model: Model, compiler: Compiler) -> None:
         """Make the calls on a fresh model, eagerly and then compiled."""
         schedule = CheckSetup.load(compiler.folder).schedule
-        self.eager = self._run_eagerly(build_workload(case, device), schedule)
+        self.eager = self._run_eagerly(model.new_workload(), schedule)
         with self.recording():
-            self.compiled = list(_summarize_calls(build_workload(case, device, compiler), schedule))
+            self.compiled = list(_summarize_calls(model.new_workload(compiler), schedule))
 
-    def save(self, folder: Path, job: Job) -> None:
-        """Save this, and the state of every Python file that checking and timing the case have imported."""
+    def save(self, folder: Path, generated: tuple[str, ...]) -> None:
+        """Save this, and the state of every Python file that checking and timing the case have imported.
+
+        `generated` has the folders of generated code, which is left out.
+        """
         imported = module_files(list(sys.modules)) | CheckSetup.load(folder).imported
-        generated = (f"{job.scratch}/", f"{job.toolchain}/")
         files = {file: _state_of(file) for file in imported.values() if not file.startswith(generated)}
         torch.save((vars(self), files), folder / _FILE)
 
@@ -150,7 +148,7 @@ def _hash_values(values: object) -> str:
 def _state_of(file: str) -> str | None:
     """Hash a file's content. For the thousands of installed files, their size and time are enough."""
     try:
-        if file.startswith(INSTALLED_FOLDERS):
+        if origin_of_file(file) is not Origin.USER:
             status = Path(file).stat()
             return f"{status.st_size} {status.st_mtime_ns}"
         return hashlib.sha256(Path(file).read_bytes()).hexdigest()

@@ -1,10 +1,8 @@
 """The devices. Each is declared in contract/devices.py, and implemented here by a `Device` subclass of that name."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch.profiler import ProfilerActivity
@@ -12,9 +10,7 @@ from torch.profiler import ProfilerActivity
 from compilewatch.contract.devices import DEVICES
 from compilewatch.engine.lookup import find_class
 from compilewatch.engine.tensors import Function, tensors_in
-
-if TYPE_CHECKING:  # the accuracy rule imports this module, and must not need pydantic
-    from compilewatch.contract.variants import Variant
+from compilewatch.engine.variant import Variant
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,8 @@ class Device(ABC):
         """Return a message for the user if torch cannot use this device."""
         return None
 
-    def skip_reason(self, variant: Variant) -> str | None:
-        """Return a message for the user if this machine lacks something that the variant needs on this device."""
+    def cpp_wrapper_problem(self) -> str | None:
+        """Return a message for the user if this machine cannot build C++ that launches this device's kernels."""
         return None
 
     def autocast_dtype(self) -> torch.dtype:
@@ -66,8 +62,7 @@ class Device(ABC):
         """Tell compiled code that a new step begins, so that it may reuse the memory of the last step's outputs."""
 
     def uses_cuda_graphs(self, variant: Variant) -> bool:
-        requested = variant.options.get("triton.cudagraphs", variant.mode in ("reduce-overhead", "max-autotune"))
-        return DEVICES[self.name].has_cuda_graphs and bool(requested)
+        return DEVICES[self.name].has_cuda_graphs and variant.asks_for_cuda_graphs
 
     def reduced_precision(self, operator: str, result: torch.Tensor) -> float | None:
         """Return the operator's relative rounding error, if it computes with fewer bits than its result's dtype."""

@@ -1,10 +1,8 @@
 """An NVIDIA GPU."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.profiler import ProfilerActivity
@@ -12,9 +10,6 @@ from torch.profiler import ProfilerActivity
 from compilewatch.engine.devices import Device
 from compilewatch.engine.process.resources import first_output_line
 from compilewatch.engine.tensors import Function
-
-if TYPE_CHECKING:  # the accuracy rule uses this module, and must not need pydantic
-    from compilewatch.contract.variants import Variant
 
 _TF32_EPS = 2**-10
 _MATMUL = r"mm$|linear|attention"  # a compiler may turn attention into matrix products
@@ -69,9 +64,7 @@ class Cuda(Device):
             return f"torch {torch.__version__}, built {build}, cannot use the GPU. {advice} It says: {error}"
         return None
 
-    def skip_reason(self, variant: Variant) -> str | None:
-        if not variant.builds_cpp_wrapper:
-            return None
+    def cpp_wrapper_problem(self) -> str | None:
         from torch.utils.cpp_extension import CUDA_HOME
 
         if CUDA_HOME and Path(CUDA_HOME, "include").is_dir():

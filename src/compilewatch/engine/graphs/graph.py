@@ -63,7 +63,7 @@ class TensorInfo:
 
 
 @dataclass(frozen=True)
-class Execution:
+class GraphRun:
     """One run of a graph. A value that is neither a plain tensor nor a literal is left out."""
 
     call: int  # of the model, counted from 1
@@ -76,7 +76,7 @@ class Graph:
     steps: list[Step] = field(default_factory=list)
     outputs: set[str] = field(default_factory=set)
     is_dynamic: bool = False
-    executions: list[Execution] = field(default_factory=list)  # its first, and its first in the call that failed
+    runs: list[GraphRun] = field(default_factory=list)  # its first, and its first in the call that failed
 
 
 @dataclass

@@ -3,17 +3,12 @@
 import contextlib
 import operator
 import traceback
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Interpreter, Node
 
-from compilewatch.contract.case import Case
-from compilewatch.contract.job import Job
-from compilewatch.engine.compile.compiler import compiler_for
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.graphs.graph import Capture, Frame, Graph, Step
 from compilewatch.engine.graphs.printing import Unprintable, node_code, short_name
 from compilewatch.engine.graphs.values import ValueLog, address
@@ -21,19 +16,19 @@ from compilewatch.engine.internals import tracing
 from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.instance import InputChange
-from compilewatch.engine.subjects.workloads import build_workload
-from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.tensors import Function, tensors_in
 
 
-def capture_graphs(case: Case, job: Job, schedule: list[InputChange], failed_call: int | None, folder: Path) -> Capture:
+def capture_graphs(model: Model, schedule: list[InputChange], failed_call: int | None, folder: Path) -> Capture:
     """Make the calls that the accuracy check made, up to the one that failed, and return the graphs that they ran."""
-    recorder = _Recorder(folder, failed_call, get_device(job.device).torch_device.partition(":")[0])
-    workload = build_workload(case, get_device(job.device), compiler_for(case, job, recorder.backend))
+    recorder = _Recorder(folder, failed_call, model.device.torch_device)
+    workload = model.new_workload(model.compiler(folder, recorder.backend))
     recorder.module_paths = {id(module): path for path, module in workload.module.named_modules()}
     with tracing.following_dynamo() as unfinished:
         try:
-            for call in calls_up_to(failed_call, schedule, workload):
+            for call in workload.follow(schedule, failed_call):
+                seed_all(call)
                 recorder.call = call
                 workload.step()
         except Exception as error:
@@ -44,16 +39,6 @@ def capture_graphs(case: Case, job: Job, schedule: list[InputChange], failed_cal
                 with contextlib.suppress(Exception), torch.set_grad_enabled(workload.instance.settings.trains):
                     recorder.backend(unfinished.graph, [])(*unfinished.inputs)
     return recorder.capture
-
-
-def calls_up_to(last: int | None, schedule: list[InputChange], workload: Workload) -> Iterator[int]:
-    """Yield the number of each call that the accuracy check made, with the workload's inputs set for it."""
-    call = 0
-    for change in schedule:
-        if call != last and workload.instance.change_inputs(change):
-            call += 1
-            seed_all(call)
-            yield call
 
 
 class _Recorder:
@@ -68,15 +53,15 @@ class _Recorder:
         graph = Graph(is_dynamic=bool(sizes or floats))
 
         def run(*args: Any) -> Any:
-            if graph.executions and not graph.executions[-1].call < self.call == self._failed_call:
+            if graph.runs and not graph.runs[-1].call < self.call == self._failed_call:
                 return module(*args)
             interpreter = _RecordingInterpreter(module, self, floats)
             outputs = interpreter.run(*args)
-            if not graph.executions:
+            if not graph.runs:
                 graph.steps, graph.outputs = [*interpreter.size_steps(sizes), *interpreter.steps], interpreter.outputs
                 self.capture.graphs.append(graph)
             file = self._folder / f"graph-{self.capture.graphs.index(graph)}-call-{self.call}.pt"
-            graph.executions.append(interpreter.log.save(self.call, file))
+            graph.runs.append(interpreter.log.save(self.call, file))
             return outputs
 
         return run

@@ -8,7 +8,7 @@ import torch
 
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.conversion import TensorConverter
-from compilewatch.engine.graphs.graph import Execution, TensorInfo
+from compilewatch.engine.graphs.graph import GraphRun, TensorInfo
 from compilewatch.engine.graphs.printing import Unprintable, literal
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 
@@ -56,9 +56,9 @@ class ValueLog:
             contexts.append(f'torch.autocast("{self._device_type}", {torch.get_autocast_dtype(self._device_type)})')
         return tuple(contexts)
 
-    def save(self, call: int, file: Path) -> Execution:
+    def save(self, call: int, file: Path) -> GraphRun:
         torch.save(self._tensors, file)
-        return Execution(call, self.values, file)
+        return GraphRun(call, self.values, file)
 
 
 def address(value: Any) -> int | None:

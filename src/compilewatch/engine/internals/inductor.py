@@ -25,15 +25,9 @@ def cache_folder() -> str:
     return os.environ["TORCHINDUCTOR_CACHE_DIR"]
 
 
-def inductor_options(mode: str | None, options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that a mode stands for, together with the given ones. torch.compile does not take both."""
-    if options.get("freezing"):
-        config.freezing = True  # Dynamo reads the global setting, before any option applies
-    return {**(mode_options(mode) if mode else {}), **options}
-
-
-def mode_options(mode: str) -> dict[str, Any]:
-    return torch._inductor.list_mode_options(mode)
+def enable_freezing() -> None:
+    """Set the global setting. Dynamo reads it before any option of torch.compile applies."""
+    config.freezing = True
 
 
 def eager_random_numbers() -> contextlib.AbstractContextManager[Any]:

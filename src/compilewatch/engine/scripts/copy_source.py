@@ -1,4 +1,4 @@
-"""Copy functions and classes of the stages into a script, together with the definitions that they use.
+"""Copy functions and classes of ours into a script, together with the definitions that they use.
 
 A repro script thus runs the same code as the check did, without importing compilewatch. The copies share one namespace,
 so code that is copied must keep three rules:
@@ -9,13 +9,16 @@ so code that is copied must keep three rules:
 """
 
 import ast
-import importlib
-import inspect
+import importlib.util
+from pathlib import Path
 from typing import Any
 
 
 def copy_source(*definitions: Any) -> tuple[str, str]:
-    """Return the import statements that these functions and classes need, and their source in dependency order."""
+    """Return the import statements that these functions and classes need, and their source in dependency order.
+
+    One that is given as "module:name" is read without importing its module, which might initialize a GPU.
+    """
     imports: set[str] = set()
     sources: list[str] = []
     visited: set[tuple[str, str]] = set()
@@ -24,7 +27,7 @@ def copy_source(*definitions: Any) -> tuple[str, str]:
         if (module, name) in visited or not module.startswith(("compilewatch.engine.", "compilewatch.stages.")):
             return
         visited.add((module, name))
-        lines = inspect.getsource(importlib.import_module(module)).splitlines()
+        lines = _source_of(module).splitlines()
         for statement in ast.parse("\n".join(lines)).body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 origin = getattr(statement, "module", "")
@@ -40,8 +43,17 @@ def copy_source(*definitions: Any) -> tuple[str, str]:
                 sources.append("\n".join(lines[first_line - 1 : statement.end_lineno]))
 
     for definition in definitions:
-        visit(definition.__module__, definition.__name__)
+        if isinstance(definition, str):
+            visit(*definition.split(":"))
+        else:
+            visit(definition.__module__, definition.__name__)
     return "\n".join(["from __future__ import annotations\n", *sorted(imports)]), "\n\n\n".join(dict.fromkeys(sources))
+
+
+def _source_of(module: str) -> str:
+    spec = importlib.util.find_spec(module)
+    assert spec and spec.origin
+    return Path(spec.origin).read_text(encoding="utf-8")
 
 
 def _defines(statement: ast.stmt, name: str) -> bool:

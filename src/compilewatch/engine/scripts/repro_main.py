@@ -8,11 +8,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 
+from compilewatch.engine.checking.error_norms import differences
 from compilewatch.engine.checking.random_draws import RandomCheck
 from compilewatch.engine.checking.snapshot import EARLIER_OUTPUT, Snapshot, exact_mismatches, take_snapshot
 from compilewatch.engine.compile.compiler import Compiler
@@ -23,6 +23,7 @@ from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.instance import ModelSettings, build_instance
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import Function, named_leaves
+from compilewatch.engine.variant import Variant
 
 _SHOWN_ELEMENTS = 5
 
@@ -30,20 +31,12 @@ _SHOWN_ELEMENTS = 5
 def observe(workload: Workload, settings: dict[str, Any]) -> Snapshot:
     """Make the calls that the check made, and return the state after the call that went wrong."""
     earlier: dict[str, Any] = {}
-    snapshots: list[Snapshot] = []
-    for change in settings["schedule"][: settings["call"]]:
-        if workload.instance.change_inputs(change):
-            seed_all(len(snapshots) + 1)
-            outputs = dict(named_leaves(workload.step(), "output"))
-            snapshots.append(take_snapshot({"output": outputs, **workload.state(), EARLIER_OUTPUT: earlier}, {}))
-            earlier = {f"the previous call's {name}": value for name, value in outputs.items()}
-    return snapshots[-1]
-
-
-def differences(value: torch.Tensor, reference: torch.Tensor) -> torch.Tensor:
-    """Return each element's absolute error. It is infinite where the two disagree on a NaN or an infinity."""
-    same = (value == reference) | (value.isnan() & reference.isnan())
-    return (value.double() - reference.double()).abs().masked_fill(same, 0).nan_to_num(torch.inf, torch.inf)
+    for call in workload.follow(settings["schedule"], settings["call"]):
+        seed_all(call)
+        outputs = dict(named_leaves(workload.step(), "output"))
+        snapshot = take_snapshot({"output": outputs, **workload.state(), EARLIER_OUTPUT: earlier}, {})
+        earlier = {f"the previous call's {name}": value for name, value in outputs.items()}
+    return snapshot
 
 
 def distance(value: torch.Tensor, reference: torch.Tensor) -> float:
@@ -94,7 +87,7 @@ def show_random_faults(new_workload: Function, compiler: Compiler, settings: dic
     for workload in (eager, compiled):
         workload.run_schedule(settings["schedule"])
     faults = [fault for fault in RandomCheck(eager, compiled).faults() if fault.tensor == settings["tensor"]]
-    print("\n".join(fault.detail for fault in faults) or f"The random values of {settings['tensor']} look right.")
+    print("\n".join(str(fault.detail) for fault in faults) or f"The random values of {settings['tensor']} look right.")
     return int(bool(faults))
 
 
@@ -126,7 +119,7 @@ def main(show: Function, build: Function, workload_class: type[Workload], settin
     """Set torch up as the check did, and return the exit status of `show`, which is one of the functions above."""
     faulthandler.enable()
     torch.set_num_threads(settings["threads"])
-    model = ModelSettings(**settings["model"] | {"variant": SimpleNamespace(**settings["model"]["variant"])})
+    model = ModelSettings(**settings["model"] | {"variant": Variant(**settings["model"]["variant"])})
     if model.variant.parallel:
         start_ranks(model.variant.ranks, model.device)
 

@@ -23,6 +23,7 @@ from compilewatch.engine.internals import interception
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay.refusal import Unavailable
 from compilewatch.engine.scripts import saved_call
+from compilewatch.engine.variant import Variant
 from compilewatch.engine.watch.recorded_call import RecordedCall
 
 _NOT_CLASS_ATTRIBUTES = ("__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__dataclass_params__")
@@ -62,11 +63,13 @@ def _config(model_file: str, settings: dict[str, Any], trains: bool) -> str:
     lines = [f'models = ["{model_file}"]', 'stages = ["accuracy"]', 'variants = ["as-in-program"]']
     if importlib.util.find_spec("pydantic") and "COMPILEWATCH_IMAGE" not in os.environ:  # a stage can run here too
         lines += [f"python = {json.dumps(sys.executable, ensure_ascii=False)}"]
-    lines += [f'modes = ["{"training" if trains else "inference"}"]', "", "[custom_variants.as-in-program]"]
-    values = {key: each for key, each in settings.items() if key != "options"}
-    values |= {f"options.{json.dumps(key)}": each for key, each in settings["options"].items()}
-    lines += [f"{key} = {json.dumps(each)}" for key, each in values.items() if isinstance(each, str | int | float)]
-    return "\n".join(lines) + "\n"
+    lines += [f'modes = ["{"training" if trains else "inference"}"]', ""]
+    variant = Variant(**_plain_values(settings), options=_plain_values(settings["options"]))
+    return "\n".join([*lines, variant.as_toml("as-in-program"), ""])
+
+
+def _plain_values(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in values.items() if isinstance(each, str | int | float)}
 
 
 class _Namespace:

@@ -1,47 +1,34 @@
 """Find the first layer of the compiler that shows a failure."""
 
-from collections.abc import Generator
 from functools import partial
+from pathlib import Path
 
-from compilewatch.contract.case import Case
-from compilewatch.contract.job import Job
-from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.names import Layer, Status
+from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads import check_workload
-from compilewatch.engine.compile.compiler import compiler_for
-from compilewatch.engine.devices import get_device
-from compilewatch.stages.isolation.protocol import ProcessResult, ProcessSpec
-
-# Each backend stops the compiler after its layer, and runs the graph eagerly from there.
-BACKENDS: dict[Layer, str] = {
-    "export": "export",
-    "dynamo": "eager",
-    "aot_autograd": "aot_eager",
-    "decompositions": "aot_eager_decomp_partition",
-}
+from compilewatch.engine.search.trials import BudgetSpent, Search, Trials
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.variant import LAYER_BACKENDS
 
 
-def find_faulty_layer(case: Case, job: Job, status: Status) -> Generator[ProcessSpec, ProcessResult, Layer | None]:
+def find_faulty_layer(model: Model, status: Status, trials: Trials) -> Search[Layer | None]:
     """Return the first layer that ends in `status`. Return None if time runs out, or a layer fails in another way."""
-    is_inductor = case.compiler.backend == "inductor"
+    is_inductor = model.variant.backend == "inductor"
     layers: list[Layer] = ["dynamo", "aot_autograd", "decompositions"] if is_inductor else ["dynamo"]
-    if case.compiler.ahead_of_time:
+    if model.variant.ahead_of_time:
         layers = ["export"]
-    seconds_left = job.config.blame_timeout
     for layer in layers:
-        if seconds_left <= 0:
+        try:
+            check = partial(_check_up_to, layer, model, trials.new_folder())
+            verdict = yield from trials.run(None, check, cache="blame")
+        except BudgetSpent:
             return None
-        check = partial(_check_up_to, layer, case, job)
-        result = yield ProcessSpec(check, min(seconds_left, case.timeout), cache="blame")
-        if result.outcome.status == "timeout" and seconds_left < case.timeout:
-            return None
-        if result.outcome.status == status:
+        if verdict.status == status:
             return layer
-        if result.outcome.status not in ("pass", "mismatch"):
+        if verdict.status not in ("pass", "mismatch"):
             return None
-        seconds_left -= result.charged_seconds
     return "inductor" if is_inductor else "backend"
 
 
-def _check_up_to(layer: Layer, case: Case, job: Job) -> Outcome:
-    return check_workload(case, get_device(job.device), compiler_for(case, job, BACKENDS[layer]))
+def _check_up_to(layer: Layer, model: Model, folder: Path) -> Verdict:
+    return check_workload(model, model.compiler(folder, LAYER_BACKENDS[layer]))

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compilewatch.contract.diagnosis import SourceLine
 from compilewatch.engine.graphs.graph import Capture, Step
 from compilewatch.engine.internals.switches import Switch
-from compilewatch.engine.search.changes.change import Change
-from compilewatch.engine.search.changes.parts import Part, parts_around, separate_part_around
+from compilewatch.engine.search.change import Change
 from compilewatch.engine.search.model_trials import ModelTrials
+from compilewatch.engine.search.parts import Part, parts_around, separate_part_around
 from compilewatch.engine.search.trials import Search, smallest_subset
 
 _MAX_SUSPECT_LINES = 3
@@ -28,7 +27,7 @@ class Location:
         """Return the fields of `Diagnosis` that say where the fault is."""
         places = dict.fromkeys((step.place.file, step.place.line) for step in self.steps if step.place)
         lines = [
-            SourceLine(file=file, line=line, source=linecache.getline(file, line).strip() or None)
+            {"file": file, "line": line, "source": linecache.getline(file, line).strip() or None}
             for file, line in list(places)[:_MAX_LISTED_LINES]
         ]
         if not lines:
@@ -36,7 +35,7 @@ class Location:
         step = self.steps[0]
         caller = step.users_place if step.users_place is not step.place else None
         return {
-            **lines[0].model_dump(),
+            **lines[0],
             "module": step.module,
             "operator": step.operator or None,
             "caller_file": caller and caller.file,
@@ -87,7 +86,7 @@ class Locator:
 
     def search(self, steps: list[Step], suspects: Sequence[Step] = ()) -> Search[None]:
         """Find the fewest parts around these steps whose running eagerly cures the model."""
-        around = {step: part for step in steps if (part := separate_part_around(step, self._model.files.texts))}
+        around = {step: part for step in steps if (part := separate_part_around(step, self._model.script.texts))}
 
         def cures(chosen: list[_Parts]) -> Search[bool]:
             change = Change(parts=tuple(dict.fromkeys(part for parts in chosen for part in parts)))
@@ -107,7 +106,7 @@ class Locator:
 
     def narrow_changes(self, steps: list[Step]) -> list[Change]:
         """Return the ways to run one of these steps eagerly, those with the fewest operators first."""
-        texts = self._model.files.texts
+        texts = self._model.script.texts
         ways = dict.fromkeys(self._in_every_layer(part, step) for step in steps for part in parts_around(step, texts))
 
         def width(parts: _Parts) -> tuple[int, bool]:

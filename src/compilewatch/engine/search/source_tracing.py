@@ -16,17 +16,13 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from compilewatch.contract.job import Job
-from compilewatch.engine.devices import get_device
 from compilewatch.engine.graphs.graph import Frame, Graph, Step
 from compilewatch.engine.graphs.printing import Unprintable, function_name, literal
-from compilewatch.engine.graphs.recording import calls_up_to
 from compilewatch.engine.graphs.values import ValueLog, address
 from compilewatch.engine.internals.tracing import write_count
-from compilewatch.engine.search.changes.model_file import ModelFiles
-from compilewatch.engine.search.changes.parts import span_of
-from compilewatch.engine.subjects.instance import InputChange
-from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.scripts.model_script import ModelScript
+from compilewatch.engine.search.parts import span_of
+from compilewatch.engine.seeds import seed_all
 
 NOTE = "compilewatch_note"  # the builtin that the edited source calls
 _NOTED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare)
@@ -34,29 +30,32 @@ _SPELLED_OUT = (ast.Constant, ast.Tuple, ast.List, ast.Slice, ast.Starred)  # wr
 _OPERATOR_NAMES = {ast.Mult: "mul", ast.Subscript: "getitem", ast.Assign: "setitem", ast.USub: "neg"}
 
 
-def trace_source(files: ModelFiles, job: Job, schedule: list[InputChange], failed: int | None, folder: Path) -> Graph:
+def trace_source(script: ModelScript, failed: int | None, folder: Path) -> Graph:
     """Return the steps of the call that failed, or else of the last call."""
-    device, editor = get_device(job.device), NoteEverything()
-    case = files.write_sources({file: editor.edit(file, text) for file, text in files.texts.items()}, folder / "m.py")
+    editor = NoteEverything()
+    model = script.write_model_file(
+        folder / "m.py", {file: editor.edit(file, text) for file, text in script.texts.items()}
+    )
     vars(builtins)[NOTE] = lambda index, value: value
-    workload = build_workload(case, device)
+    workload = model.new_workload()
     module_paths = {id(module): path for path, module in workload.module.named_modules()}
     tracers: dict[int, SourceTracer] = {}  # of the first call and the latest
-    for call in calls_up_to(failed, schedule, workload):
+    for call in workload.follow(script.setup.schedule, failed):
+        seed_all(call)
         with torch.set_grad_enabled(workload.instance.settings.trains):
-            tracer = SourceTracer(editor.nodes, module_paths, ValueLog(device.torch_device.partition(":")[0]))
+            tracer = SourceTracer(editor.nodes, module_paths, ValueLog(model.device.torch_device))
         vars(builtins)[NOTE] = tracer.note
         workload.step()
         tracers = {1: tracers.get(1, tracer), call: tracer}
     codes = [step.code for step in tracer.steps]
-    executions = [
+    runs = [
         each.log.save(call, folder / f"call-{call}.pt")
         for call, each in tracers.items()
         if [step.code for step in each.steps] == codes
     ]
     used = {name for step in tracer.steps for name in step.uses}
     outputs = {step.name for step in tracer.steps if not step.writes} - used
-    return Graph(tracer.steps, outputs, executions=executions)
+    return Graph(tracer.steps, outputs, runs=runs)
 
 
 class NoteEverything(ast.NodeTransformer):

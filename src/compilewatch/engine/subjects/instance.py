@@ -1,4 +1,4 @@
-"""One built model with its inputs. Repro scripts copy this code, so it takes plain values and not a `Case`."""
+"""One built model with its inputs. Repro scripts copy this code, so its settings are plain values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import torch
 
-from compilewatch.contract.variants import Variant
 from compilewatch.engine.conversion import move_to
 from compilewatch.engine.process.phases import exit_if_forked, own_work
 from compilewatch.engine.ranks import own_rank
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.quantization import quantize_model
 from compilewatch.engine.tensors import Function, Inputs, batch_size_of, plain_parts, tensors_in, with_batch_size
+from compilewatch.engine.variant import Variant
 
 InputChange = Literal[
     "same",  # as in the call before
@@ -36,7 +36,7 @@ class ModelSettings:
     autocast: torch.dtype | None
     variant: Variant
     mode: str = "inference"
-    workload: dict[str, Any] = field(default_factory=dict)  # see `Case.workload`
+    workload: dict[str, Any] = field(default_factory=dict)  # the settings of `mode`, if it has any
 
     def seed(self, step: int = 0) -> int:
         """Return the seed of the build, or of a step of a loop. Each rank has its own, and so its own inputs."""

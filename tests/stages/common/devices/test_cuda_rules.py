@@ -12,14 +12,14 @@ import torch
 from torch._dynamo.utils import dynamo_timed
 
 from compilewatch.contract.job import Job
-from compilewatch.contract.variants import Variant
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.compile.recorder import CompileRecorder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.process import device_lock
 from compilewatch.engine.process.phases import is_out_of_memory
+from compilewatch.engine.variant import Variant
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.performance import _copies_exactly
+from compilewatch.stages.shared.recorder import CompileRecorder
 
 
 def job_in(folder, **fields):
@@ -95,13 +95,13 @@ TIME_BESIDE_A_POOL = """
 import pathlib, sys, psutil
 from torch._inductor import async_compile, config
 from compilewatch.contract.job import Job
-from compilewatch.engine.measuring.timing.pairs import time_pairs
+from compilewatch.stages.shared.timing import time_steps
 config.compile_threads = 2
 async_compile.AsyncCompile.warm_pool()
 seen = [len(psutil.Process().children())]
 def step():
     seen.append(len(psutil.Process().children()))
-time_pairs(step, step, Job.model_validate_json(sys.argv[1]), 0.01)
+time_steps(step, step, Job.model_validate_json(sys.argv[1]), 0.01)
 print(seen[0], max(seen[1:]))
 """
 

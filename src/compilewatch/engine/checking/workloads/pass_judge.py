@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from compilewatch.contract.case import Case
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.tensor_comparison import NOISE_FACTOR
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads.lockstep import ComparedPass, Distance, results_of
 from compilewatch.engine.checking.workloads.shared_calls import SharedCalls
-from compilewatch.engine.devices import Device
 from compilewatch.engine.ranks import on_any_rank
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.subject import Call, Subject, results_as_calls
-from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import State, with_default_float64
 
@@ -21,8 +19,8 @@ from compilewatch.engine.tensors import State, with_default_float64
 class PassJudge:
     """Applies the rule to the first step, and to any pass with an error well above those that the rule has accepted."""
 
-    def __init__(self, case: Case, device: Device, tolerance: float) -> None:
-        self._case, self._device, self._tolerance = case, device, tolerance
+    def __init__(self, model: Model, tolerance: float) -> None:
+        self._model, self._tolerance = model, tolerance
         self._accepted: dict[tuple[bool, str], Distance] = {}  # by whether it is an evaluation, and by tensor
         self._has_found_fault = False  # on any rank
         self.verdicts: list[Verdict] = []
@@ -53,7 +51,7 @@ class PassJudge:
                 shared["eager"],
                 shared["float64"],
                 partial(results_as_calls, lambda: compared.compiled),
-                self._device,
+                self._model.device,
                 first_eager=partial(results_as_calls, lambda: compared.eager),
                 sets_own_seeds=True,
                 name_call=lambda _: title,
@@ -61,7 +59,7 @@ class PassJudge:
             return AccuracyChecker(subject).check()
 
     def _rerun(self, compared: ComparedPass, *, float64: bool = False) -> Iterator[Call]:
-        workload = build_workload(self._case, self._device, float64=float64)
+        workload = self._model.new_workload(float64=float64)
         assert isinstance(workload, TrainLoop)
 
         def run() -> State:

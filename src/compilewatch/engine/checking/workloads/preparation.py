@@ -6,20 +6,17 @@ from dataclasses import dataclass
 
 import torch
 
-from compilewatch.contract.case import Case
-from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.checking.checker import USED_EAGER_RNG
-from compilewatch.engine.checking.model_check import CheckSetup, fail_on_overrun
-from compilewatch.engine.checking.outcomes import NOTHING_CAPTURED, with_warnings
+from compilewatch.engine.checking.model_check import NOTHING_CAPTURED, CheckSetup, fail_on_overrun
+from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.process.phases import COMPILED_PHASE, phase
 from compilewatch.engine.ranks import on_any_rank
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.instance import InputChange
-from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.tensors import Function
 
 
@@ -28,34 +25,34 @@ class Prepared:
     is_random: bool
     graphs_before: int
 
-    def with_caveats(self, outcome: Outcome) -> Outcome:
-        """Return the outcome with what the user must know about how it was reached. Every rank must call this."""
-        if not on_any_rank(dynamo.counts()["unique_graphs"] > self.graphs_before) and outcome.status == "pass":
-            return outcome.model_copy(update={"status": "inconclusive", "detail": NOTHING_CAPTURED})
-        return with_warnings(outcome, [USED_EAGER_RNG] if self.is_random else [])
+    def with_caveats(self, verdict: Verdict) -> Verdict:
+        """Return the verdict with what the user must know about how it was reached. Every rank must call this."""
+        if not on_any_rank(dynamo.counts()["unique_graphs"] > self.graphs_before) and verdict.passed:
+            return verdict.doubted("nothing_captured", NOTHING_CAPTURED)
+        return verdict.with_warnings([USED_EAGER_RNG] if self.is_random else [])
 
 
 @contextlib.contextmanager
 def prepared_to_compare(
-    case: Case, device: Device, compiler: Compiler | None, run_step: Function, schedule: list[InputChange]
+    model: Model, compiler: Compiler | None, run_step: Function, schedule: list[InputChange]
 ) -> Iterator[Prepared]:
     """Return a context in which compiled code draws eager's random numbers, if the model draws any."""
-    eager = build_workload(case, device)
+    eager = model.new_workload()
     with phase("running the first step eagerly", "eager_error"):
-        before = device.rng_state()
+        before = model.device.rng_state()
         eager.step()
-        prepared = Prepared(on_any_rank(device.rng_state() != before), dynamo.counts()["unique_graphs"])
+        prepared = Prepared(on_any_rank(model.device.rng_state() != before), dynamo.counts()["unique_graphs"])
     del eager
 
     def save_setup(*, uses_eager_rng: bool) -> None:
         if compiler:
-            CheckSetup.save(case, device, compiler.folder, schedule, uses_eager_rng)
+            CheckSetup.save(model, compiler.folder, schedule, uses_eager_rng)
 
     save_setup(uses_eager_rng=False)
     with guarded_buffers(fail_on_overrun), contextlib.ExitStack() as on_exit:
         # The first compiled step is the one whose cost and code are stored, so it must be whole, and as users run it.
-        if prepared.is_random or case.compiler.compiled_optimizer:
-            compiled = build_workload(case, device, compiler)
+        if prepared.is_random or model.variant.compiled_optimizer:
+            compiled = model.new_workload(compiler)
             with phase("running the first compiled step", "error", COMPILED_PHASE):
                 seed_all(compiled.instance.settings.seed(1))
                 run_step(compiled.step)

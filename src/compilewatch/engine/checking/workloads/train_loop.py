@@ -4,32 +4,26 @@ import itertools
 import math
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import torch
 
-from compilewatch.contract.case import Case
-from compilewatch.contract.measurements import Accuracy, Outcome, Trajectory, TrajectoryPoint
-from compilewatch.contract.workloads import TRAINING
 from compilewatch.engine.checking.model_check import CheckSetup, check_model
-from compilewatch.engine.checking.outcomes import to_outcome, with_warnings
 from compilewatch.engine.checking.tensor_comparison import TOLERANCES
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads import loop_rules
 from compilewatch.engine.checking.workloads.lockstep import Lockstep, StepRecord, distance_between, results_of
-from compilewatch.engine.checking.workloads.loop_rules import LoopFault
-from compilewatch.engine.checking.workloads.on_ranks import agreed_outcome
+from compilewatch.engine.checking.workloads.on_ranks import agreed_verdict
 from compilewatch.engine.checking.workloads.pass_judge import PassJudge
-from compilewatch.engine.checking.workloads.points import finite_or_none
 from compilewatch.engine.checking.workloads.preparation import prepared_to_compare
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.devices import Device
 from compilewatch.engine.process import threads
 from compilewatch.engine.process.memory import sees_tensors
 from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.ranks import on_any_rank
 from compilewatch.engine.subjects.instance import InputChange
-from compilewatch.engine.subjects.workloads import build_workload
+from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.workloads.train_loop import TrainLoop
 from compilewatch.engine.tensors import Function, with_default_float64
 
@@ -37,42 +31,40 @@ _MIN_BIAS = 1e-3  # a long float32 sum can be off by a tenth of this, and always
 _BIAS_PROBES = 8
 
 
-def check_train_loop(case: Case, device: Device, compiler: Compiler | None, run_step: Function) -> Outcome:
+def check_train_loop(model: Model, compiler: Compiler | None, run_step: Function) -> Verdict:
     """Check the loop. Then check single passes as `training` does, for what a loss cannot show, such as aliasing."""
-    steps = case.workload["steps"]
-    assert isinstance(steps, int)
-    schedule: list[InputChange] = ["same"] * steps
-    with prepared_to_compare(case, device, compiler, run_step, schedule) as prepared:
-        loop = _LoopCheck(case, device, compiler, run_step)
-        outcome = agreed_outcome(prepared.with_caveats(loop.run()))
+    schedule: list[InputChange] = ["same"] * model.workload["steps"]
+    with prepared_to_compare(model, compiler, run_step, schedule) as prepared:
+        loop = _LoopCheck(model, compiler, run_step)
+        verdict = agreed_verdict(prepared.with_caveats(loop.run()))
     del loop
     # If random values differ from the first step on, the compiled code may just draw them in another order.
-    may_draw_otherwise = prepared.is_random and outcome.accuracy and outcome.accuracy.call == 1
-    if case.ranks > 1 or not compiler or not (outcome.status == "pass" or may_draw_otherwise):
-        return outcome
+    may_draw_otherwise = prepared.is_random and verdict.call == 1
+    if model.variant.parallel or not compiler or not (verdict.passed or may_draw_otherwise):
+        return verdict
     torch.compiler.reset()
-    single = check_model(case.model_copy(update={"mode": TRAINING}), device, compiler)
-    if single.status == "pass":
-        CheckSetup.save(case, device, compiler.folder, schedule, prepared.is_random)
-        return outcome
-    return single.model_copy(update={"detail": f"in a single pass, {single.detail}", "trajectory": outcome.trajectory})
+    single = check_model(model.as_single_pass(), compiler)
+    if single.passed:
+        CheckSetup.save(model, compiler.folder, schedule, prepared.is_random)
+        return verdict
+    return replace(single, trajectory=verdict.trajectory).with_prefix("in a single pass")
 
 
 class _LoopCheck:
-    def __init__(self, case: Case, device: Device, compiler: Compiler | None, run_step: Function) -> None:
-        self._case, self._device, self._run_step = case, device, run_step
-        self._lockstep = Lockstep(partial(build_workload, case, device), compiler, lambda each: self._judge(each))
+    def __init__(self, model: Model, compiler: Compiler | None, run_step: Function) -> None:
+        self._model, self._run_step = model, run_step
+        self._lockstep = Lockstep(model.new_workload, compiler, lambda each: self._judge(each))
         instance, weights = self._lockstep.compiled.instance, self._lockstep.compiled.module.parameters()
         self._settings = instance.settings.workload
         dtypes = {instance.settings.autocast, *(each.dtype for each in weights)}
         self._tolerance = max(
             (TOLERANCES[each] for each in dtypes if each in TOLERANCES), default=TOLERANCES[torch.float32]
         )
-        self._judge = PassJudge(case, device, self._tolerance)
+        self._judge = PassJudge(model, self._tolerance)
         self._records: list[StepRecord] = []
         self._warnings: list[str] = []
 
-    def run(self) -> Outcome:
+    def run(self) -> Verdict:
         def run_compiled(step: Function) -> object:
             with threads.use_all():
                 return self._run_step(step)
@@ -82,18 +74,17 @@ class _LoopCheck:
                 self._records.append(self._lockstep.run_step(number, run_compiled))
                 if on_any_rank(not all(map(math.isfinite, self._records[-1].losses.values()))):
                     break
-            outcome = self._decide()
-        trajectory = Trajectory(points=list(_points(self._records)))
-        return with_warnings(outcome, self._warnings).model_copy(update={"trajectory": trajectory})
+            verdict = self._decide()
+        return replace(verdict, trajectory=tuple(_points(self._records))).with_warnings(self._warnings)
 
-    def _decide(self) -> Outcome:
+    def _decide(self) -> Verdict:
         records, verdicts = self._records, self._judge.verdicts
         if on_any_rank(verdicts[-1].status == "mismatch"):
-            return to_outcome(verdicts[-1])
+            return verdicts[-1]
         if len(records) < self._settings["steps"] and on_any_rank(not math.isfinite(records[-1].losses["eager"])):
             advice = "Define loss() and optimizer() in the model file"
-            return to_outcome(
-                Verdict("inconclusive", f"eager's own loss is not finite at step {len(records)}. {advice}")
+            return Verdict(
+                "inconclusive", f"eager's own loss is not finite at step {len(records)}. {advice}", doubt="unstable"
             )
         first_evaluation = min(self._settings["evaluate_every"], self._settings["steps"])
         faults = [
@@ -103,26 +94,26 @@ class _LoopCheck:
             loop_rules.find_endless_compiling(records, first_evaluation),
         ]
         if fault := next(filter(None, faults), None):
-            size = finite_or_none(abs(fault.size)) if fault.size else None
-            accuracy = Accuracy(kind=fault.kind, call=fault.step, tensor=fault.tensor, error=size)
-            return Outcome(status="mismatch", detail=fault.detail, accuracy=accuracy)
+            return fault
         if len(records) < self._settings["steps"]:
-            return to_outcome(Verdict("inconclusive", f"rounding noise makes the loss diverge at step {len(records)}"))
+            return Verdict(
+                "inconclusive", f"rounding noise makes the loss diverge at step {len(records)}", doubt="noise"
+            )
         if len({each.losses["eager"] for each in records}) == 1:
-            return to_outcome(Verdict("inconclusive", "the loss never changed, so a fault could not show"))
-        return to_outcome(next((each for each in verdicts if each.status != "pass"), verdicts[0]))
+            return Verdict("inconclusive", "the loss never changed, so a fault could not show", doubt="constant_output")
+        return next((each for each in verdicts if not each.passed), verdicts[0])
 
-    def _leak(self) -> LoopFault | None:
-        if not sees_tensors(self._device.torch_device):
+    def _leak(self) -> Verdict | None:
+        if not sees_tensors(self._model.device.torch_device):
             self._warnings.append("memory growth was not checked: that needs glibc 2.33 or later, with its own malloc")
             return None
         if not loop_rules.can_find_leak(self._records):
             self._warnings.append("memory growth was not checked: too few steps ran without compiling or new shapes")
         if in_eager := loop_rules.find_leak(self._records, "eager"):
-            self._warnings.append(in_eager.detail)
+            self._warnings.append(str(in_eager.detail))
         return loop_rules.find_leak(self._records)
 
-    def _confirmed_bias(self) -> LoopFault | None:
+    def _confirmed_bias(self) -> Verdict | None:
         """Eager's own 16-bit rounding can be biased too, so ask float64 which of the two is off."""
         min_bias = max(_MIN_BIAS, self._tolerance / 2)
         suspects = loop_rules.find_biased_gradients(self._records, min_bias)
@@ -146,7 +137,7 @@ class _LoopCheck:
 
     def _slopes_from_float64(self, names: list[str]) -> Iterator[list[tuple[float, ...]]]:
         """Yield, for one new batch after another, how much too large these gradients are in compiled and in eager."""
-        exact = build_workload(self._case, self._device, float64=True)
+        exact = self._model.new_workload(float64=True)
         assert isinstance(exact, TrainLoop)
         for number in range(1, _BIAS_PROBES + 1):
             compared = self._lockstep.compare_on_new_batches(len(self._records) + number)
@@ -156,15 +147,15 @@ class _LoopCheck:
             yield [tuple(distance_between(side[name], reference[name]).slope for side in sides) for name in names]
 
 
-def _points(records: list[StepRecord]) -> Iterator[TrajectoryPoint]:
+def _points(records: list[StepRecord]) -> Iterator[dict[str, float]]:
     kept_bytes = itertools.accumulate(0 if each.compiles else each.growth["compiled"] for each in records[1:])
     for record, kept in zip(records, itertools.chain([0], kept_bytes), strict=True):
-        yield TrajectoryPoint(
-            step=record.step,
-            eager_value=finite_or_none(record.losses["eager"]),
-            compiled_value=finite_or_none(record.losses["compiled"]),
-            error=finite_or_none(record.error),
-            noise=finite_or_none(record.noise),
-            memory_mb=kept / 1e6,
-            compiles=record.compiles,
-        )
+        yield {
+            "step": record.step,
+            "eager_value": record.losses["eager"],
+            "compiled_value": record.losses["compiled"],
+            "error": record.error,
+            "noise": record.noise,
+            "memory_mb": kept / 1e6,
+            "compiles": record.compiles,
+        }

@@ -4,15 +4,14 @@ import gc
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from compilewatch.contract.job import Job
-from compilewatch.contract.measurements import Samples
-from compilewatch.engine.devices import get_device
+from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, inductor
 from compilewatch.engine.measuring.timing.conditions import LoadMonitor, pin_threads
 from compilewatch.engine.process import device_lock
 from compilewatch.engine.tensors import Function
-from compilewatch.stages.isolation import placement
 
 _MIN_SAMPLE_MS = 5  # shorter calls are timed in batches
 _MAX_SAMPLE_MS = 50  # limits a batch if one function is far slower than the other
@@ -30,23 +29,27 @@ _MAX_UNPAIRED_SLICE_SECONDS = 0.15
 Timer = Callable[[Function, int], float]  # see `Device.timer`
 
 
+@dataclass(frozen=True)
+class TimingPlan:
+    device: Device
+    cpus: list[int]  # to pin the threads to
+    min_pairs: int
+    seconds: float = 0.25
+    is_round: bool = False  # of a comparison
+    is_precise_round: bool = False
+
+
 def time_pairs(
-    eager: Function,
-    compiled: Function,
-    job: Job,
-    seconds: float = 0.25,
-    *,
-    fully_compiled: bool = False,
-    timer: Timer | None = None,
-) -> Samples:
-    """Time the two functions alternately, for about `seconds` or until this process has its minimum of pairs.
+    eager: Function, compiled: Function, plan: TimingPlan, *, fully_compiled: bool = False, timer: Timer | None = None
+) -> dict[str, Any]:
+    """Time the two functions alternately, and return the fields of `Samples`.
 
     `compiled` must have been called once. `fully_compiled` promises that a second call compiles nothing more.
 
     In a round of a comparison, the base's and the head's processes take the device in alternating time slices, so that
     both see the same state of the machine.
     """
-    device, cpus = get_device(job.device), placement.timing_cpus(job)
+    device, cpus = plan.device, plan.cpus
     timer = timer or device.timer
     inductor.stop_compile_workers()
     pin_threads(cpus)
@@ -56,40 +59,32 @@ def time_pairs(
         calls = 1 if is_warm else _warm_up_and_choose_calls(eager, compiled, timer)
         inductor.stop_compile_workers()  # the warm-up may have compiled more
         frames_before, monitor = dynamo.counts()["frames"], LoadMonitor(cpus, device)
-        sampler = _Sampler(job, timer, calls, monitor)
+        sampler = _Sampler(plan, timer, calls, monitor)
         gc.disable()
         try:
-            eager_ms, compiled_ms = sampler.pairs(eager, compiled, seconds)
-            unpaired_ms = sampler.unpaired(compiled) if job.is_precise_round else []
+            eager_ms, compiled_ms = sampler.pairs(eager, compiled)
+            unpaired_ms = sampler.unpaired(compiled) if plan.is_precise_round else []
         finally:
             gc.enable()
         load = monitor.conditions()
     recompiles = dynamo.counts()["frames"] - frames_before
-    return Samples(
-        eager_ms=eager_ms,
-        compiled_ms=compiled_ms,
-        unpaired_ms=unpaired_ms,
-        calls_per_sample=calls,
-        recompiles=recompiles,
-        **load,
-    )
+    times = {"eager_ms": eager_ms, "compiled_ms": compiled_ms, "unpaired_ms": unpaired_ms}
+    return {**times, "calls_per_sample": calls, "recompiles": recompiles, **load}
 
 
 class _Sampler:
     """Collects samples of `calls` calls each, while `monitor` adds up the time and watches the machine."""
 
-    def __init__(self, job: Job, timer: Timer, calls: int, monitor: LoadMonitor) -> None:
-        self._job, self._timer, self._calls, self._monitor = job, timer, calls, monitor
+    def __init__(self, plan: TimingPlan, timer: Timer, calls: int, monitor: LoadMonitor) -> None:
+        self._plan, self._timer, self._calls, self._monitor = plan, timer, calls, monitor
         self._latest_ms = 0.0
 
-    def pairs(self, eager: Function, compiled: Function, seconds: float) -> tuple[list[float], list[float]]:
-        timing = self._job.config.timing
-        min_pairs = math.ceil(timing.min_pairs / timing.min_processes)
+    def pairs(self, eager: Function, compiled: Function) -> tuple[list[float], list[float]]:
         eager_ms: list[float] = []
         compiled_ms: list[float] = []
 
         def needs_more(spent: float) -> bool:
-            return len(eager_ms) < min_pairs or (spent < seconds and len(eager_ms) < _MAX_PAIRS)
+            return len(eager_ms) < self._plan.min_pairs or (spent < self._plan.seconds and len(eager_ms) < _MAX_PAIRS)
 
         for _ in self._repeat(needs_more, (eager, compiled), _TIME_SLICE_SECONDS):
             # In the order A B B A, so that neither drift nor the preceding call favours one of them.
@@ -125,7 +120,7 @@ class _Sampler:
 
         In a round, let the other side run after `slice_seconds` or `slice_repeats`, whichever comes first.
         """
-        is_round, before = self._job.round_requests is not None, self._monitor.seconds
+        is_round, before = self._plan.is_round, self._monitor.seconds
         while needs_more(earlier := self._monitor.seconds - before):
             if is_round:
                 device_lock.requeue_exclusive()

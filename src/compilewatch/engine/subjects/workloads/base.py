@@ -3,6 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,8 @@ import torch
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.process.phases import exit_if_forked
 from compilewatch.engine.subjects.instance import InputChange, ModelInstance
-from compilewatch.engine.tensors import Function, Inputs, State, named_inputs
+from compilewatch.engine.subjects.subject import Call
+from compilewatch.engine.tensors import Function, Inputs, State, named_inputs, with_default_float64
 
 
 class Workload(ABC):
@@ -58,11 +60,25 @@ class Workload(ABC):
         """Return the number whose gradients a step computed, given its outputs. Only training has such a number."""
         return 0
 
-    def run_schedule(self, schedule: list[InputChange]) -> None:
-        """Run one step for each change of inputs that this model has."""
+    def follow(self, schedule: list[InputChange], last_call: int | None = None) -> Iterator[int]:
+        """Set the inputs for each call of the schedule that this model has inputs for, and yield its number."""
+        call = 0
         for change in schedule:
-            if self.instance.change_inputs(change):
-                self.step()
+            if call != last_call and self.instance.change_inputs(change):
+                call += 1
+                yield call
+
+    def calls(
+        self, schedule: list[InputChange], *, float64: bool = False, reuses_outputs: bool = False
+    ) -> Iterator[Call]:
+        """Yield a call of `step` for each entry of the schedule."""
+        step = partial(with_default_float64, self.step) if float64 else self.step
+        for _ in self.follow(schedule):
+            yield Call(step, self.state, reuses_outputs)
+
+    def run_schedule(self, schedule: list[InputChange]) -> None:
+        for _ in self.follow(schedule):
+            self.step()
 
     def forward(self, inputs: Inputs | None = None, *, with_gradients: bool = True) -> Any:
         """Call the model once, by default on `instance.inputs`. The first call compiles it."""
@@ -72,7 +88,7 @@ class Workload(ABC):
                 return self.instance.model(*args, **kwargs)
             self.compiler.mark_step()
             if self._compiled_model is None:
-                self._compiled_model = self.compiler.compile_model(self.instance)
+                self._compiled_model = self.compiler.compile_model(self.instance.model, self.instance.inputs)
             return self._compiled_model(*args, **kwargs)
 
     @contextlib.contextmanager

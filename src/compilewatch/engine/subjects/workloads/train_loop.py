@@ -56,7 +56,7 @@ class TrainLoop(Training):
             loss = self._loss(self._forward_on(batch)) / len(batches)
             self.backward([loss])
             losses.append(loss.detach())
-            if len(losses) == 1 and self.compiler and self.compiler.may_use_cuda_graphs:
+            if len(losses) == 1 and self.compiler and self.compiler.variant.asks_for_cuda_graphs:
                 for parameter in self._parameters:  # the next replay would overwrite them
                     parameter.grad = None if parameter.grad is None else parameter.grad.clone()
         return {"loss": torch.stack(losses).sum()}

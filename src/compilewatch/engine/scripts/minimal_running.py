@@ -1,9 +1,8 @@
-"""Run a program's script in a child process: to judge it by the accuracy rule, or to write and try its final form."""
+"""Run a subgraph's script in a child process: to judge it by the accuracy rule, or to write and try its final form."""
 
 import contextlib
 import io
 import linecache
-import math
 import sys
 import types
 from collections.abc import Iterator
@@ -14,19 +13,20 @@ from typing import Any
 
 import torch
 
-from compilewatch.contract.job import Job
 from compilewatch.engine.checking.checker import AccuracyChecker
+from compilewatch.engine.checking.error_norms import differences
 from compilewatch.engine.checking.function_check import one_call
 from compilewatch.engine.checking.model_check import fail_on_overrun
 from compilewatch.engine.checking.tensor_comparison import TOLERANCES
-from compilewatch.engine.devices import get_device
+from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.devices import Device
+from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, phase
-from compilewatch.engine.search.minimal.program import Program
-from compilewatch.engine.search.minimal.script import CompileSettings, Script
-from compilewatch.engine.search.trials import Symptom
+from compilewatch.engine.scripts.minimal_script import Script
 from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function
+from compilewatch.engine.variant import Variant
 
 _MAX_OUTPUT_LENGTH = 3000
 _FAULTS = {"mismatch": "gives a wrong result", "error": "raises an error", "crash": "crashes"}
@@ -38,9 +38,9 @@ class ScriptRun:
     output: str  # what it printed, and the error that ended it
 
 
-def check_program(program: Program, settings: CompileSettings, job: Job, switch_off: str = "") -> Symptom:
-    """Return the accuracy rule's verdict on a program. `switch_off` is code that changes the compiler first."""
-    script = Script(program, settings)
+def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_off: str = "") -> Verdict:
+    """Return the accuracy rule's verdict on a subgraph. `switch_off` is code that changes the compiler first."""
+    script = Script(subgraph, variant)
     _execute(switch_off, "switches")
     with phase("making the inputs", "eager_error"):
         module = _execute(script.for_checking(), "candidate", VALUES=script.large_values)
@@ -51,35 +51,34 @@ def check_program(program: Program, settings: CompileSettings, job: Job, switch_
         return (replace(call, reuses_outputs=True) for call in each_call)  # a script compares only one call
 
     eager = partial(calls, module.function)
-    subject = Subject(eager, partial(eager, torch.float64), partial(calls, module.compiled), get_device(job.device))
+    subject = Subject(eager, partial(eager, torch.float64), partial(calls, module.compiled), device)
     checker = AccuracyChecker(subject)
     with guarded_buffers(fail_on_overrun):
-        verdict = checker.check()
-    return Symptom(verdict.status, verdict.detail, verdict.kind, verdict.call, verdict.tensor)
+        return checker.check()
 
 
-def write_script(program: Program, settings: CompileSettings, symptom: Symptom, path: Path) -> ScriptRun:
+def write_script(subgraph: Subgraph, variant: Variant, verdict: Verdict, path: Path) -> ScriptRun:
     """Write the final script, and run it. It is not said to have failed if it would fail without the compiler too."""
-    script, values_file = Script(program, settings), path.with_suffix(".pt")
+    script, values_file = Script(subgraph, variant), path.with_suffix(".pt")
     if script.large_values:
         torch.save(script.large_values, values_file)
-    definitions = script.definitions(symptom, values_file.name)
+    definitions = script.definitions(verdict, values_file.name)
     with phase("running the script eagerly", "eager_error"):
         module = _execute(definitions, "definitions", __file__=str(path))
         expected = module.run(module.function)
     compiled = f"actual = run({script.compile_call})"
     lines = ["expected = run(function)", 'print("eager:   ", expected, flush=True)']
-    lines += ["with guarded_buffers(fail):", f"    {compiled}"] if symptom.kind == "overrun" else [compiled]
+    lines += ["with guarded_buffers(fail):", f"    {compiled}"] if verdict.kind == "overrun" else [compiled]
     lines.append('print("compiled:", actual)')
-    if symptom.status == "mismatch":
+    if verdict.status == "mismatch":
         with phase("choosing the script's tolerance", "inconclusive"):
             tolerance = _tolerance(module.run(eval(script.compile_call, vars(module))), expected)
             torch.testing.assert_close(module.run(module.function), expected, **tolerance)
         keywords = "".join(f", {key}={value}" for key, value in tolerance.items())
         lines.append(f"torch.testing.assert_close(actual, expected{keywords})")
-    heading = [f"# torch.compile {_FAULTS[symptom.status]} on torch {torch.__version__}."]
+    heading = [f"# torch.compile {_FAULTS[verdict.status]} on torch {torch.__version__}."]
     heading.append("# This script exits with 0 once that is fixed.")
-    if program.holds_values:
+    if subgraph.holds_values:
         where = f" Keep {values_file.name} beside it." if script.large_values else ""
         heading.append(f"# The fault did not show with random inputs, so these values come from the model.{where}")
     text = "\n".join([*heading, definitions, "\n", *lines, ""])
@@ -120,12 +119,7 @@ def _tolerance(actual: Any, expected: Any) -> dict[str, Any]:
     }
     if not torch.is_tensor(actual) or (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return tolerance
-    error = (
-        (actual.double() - expected.double())
-        .abs()
-        .where((actual != expected) & ~(actual.isnan() & expected.isnan()), 0)
-    )
-    largest = float(error.nan_to_num(math.inf, math.inf).max())
+    largest = float(differences(actual, expected).max())
     if largest > 3 * rounding * scale:
         return tolerance
     if largest > rounding * scale / 10:

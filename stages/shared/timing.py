@@ -1,21 +1,56 @@
-"""Time a case in one fresh process after another, until the speedup is precise enough or the time budget is spent."""
+"""Time a case as the job asks: in one fresh process after another, until the speedup is precise enough."""
 
 import math
 import statistics
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import TimingSettings
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import EarlierTiming, Outcome, Samples
 from compilewatch.contract.pooling import pool_processes
-from compilewatch.stages.isolation.protocol import CaseCoroutine, ProcessSpec
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.measuring.timing.pairs import TimingPlan, time_pairs
+from compilewatch.engine.measuring.timing.ranks import time_pairs_on_ranks
+from compilewatch.engine.process.children import ProcessSpec
+from compilewatch.engine.process.phases import COMPILED_PHASE, phase
+from compilewatch.engine.ranks import rank_count
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.tensors import Function
+from compilewatch.stages.isolation.placement import timing_cpus
+from compilewatch.stages.isolation.protocol import CaseCoroutine
 
 _T_975 = {1: 12.706, 2: 4.303, 3: 3.182}  # Student's t at 97.5%, by degrees of freedom; a series gives the others
 _MAD_TO_MEDIAN_ERROR = 1.858  # times the median absolute deviation, over sqrt(n), is the standard error of a median
 # How much slower than an earlier timing a short one may be. Only the speedup is free of the machine's own drift.
 _SPEEDUP_TOLERANCE, _TIME_TOLERANCE = 0.04, 0.07
+
+
+def time_steps(
+    eager: Function, compiled: Function, job: Job, seconds: float = 0.25, *, fully_compiled: bool = False
+) -> Samples:
+    """Return this process's samples. If there are several ranks, all must call this."""
+    timing = job.config.timing
+    plan = TimingPlan(
+        get_device(job.device),
+        timing_cpus(job),
+        min_pairs=math.ceil(timing.min_pairs / timing.min_processes),
+        seconds=seconds,
+        is_round=job.round_requests is not None,
+        is_precise_round=job.is_precise_round,
+    )
+    time = time_pairs_on_ranks if rank_count() > 1 else time_pairs
+    return Samples(**time(eager, compiled, plan, fully_compiled=fully_compiled))
+
+
+def time_against(baseline: Model, model: Model, job: Job, folder: Path) -> Samples:
+    """Time one model compiled against another's eager step."""
+    eager, compiled = baseline.new_workload(), model.new_workload(model.compiler(folder))
+    with phase("timing", "error", COMPILED_PHASE):
+        compiled.step()
+        return time_steps(eager.step, compiled.step, job)
 
 
 def time_in_fresh_processes(

@@ -1,37 +1,37 @@
-"""Write the statements that make a program's inputs."""
+"""Write the statements that make a subgraph's inputs."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 import torch
 
-from compilewatch.engine.graphs.graph import Execution, TensorInfo
+from compilewatch.engine.graphs.graph import GraphRun, TensorInfo
 from compilewatch.engine.graphs.printing import literal
-from compilewatch.engine.search.minimal.program import Program
+from compilewatch.engine.graphs.subgraph import Subgraph
 
 _MAX_LITERAL_ELEMENTS = 64
 
 
 @dataclass
 class InputWriter:
-    program: Program
+    subgraph: Subgraph
     names: dict[str, str]  # each value's name in the script
     large_values: dict[str, torch.Tensor] = field(default_factory=dict)  # the script reads them from `VALUES`
 
-    def statements(self, execution: Execution) -> list[str]:
+    def statements(self, run: GraphRun) -> list[str]:
         """Return the statements for one call."""
-        program, lines = self.program, []
-        saved = torch.load(execution.tensors, mmap=True, weights_only=True) if program.holds_values else {}
-        infos = {name: each for name in program.inputs if isinstance(each := execution.values[name], TensorInfo)}
-        sharers = Counter(info.storage for info in infos.values() if info.storage and program.layout == "exact")
+        subgraph, lines = self.subgraph, []
+        saved = torch.load(run.tensors, mmap=True, weights_only=True) if subgraph.holds_values else {}
+        infos = {name: each for name in subgraph.inputs if isinstance(each := run.values[name], TensorInfo)}
+        sharers = Counter(info.storage for info in infos.values() if info.storage and subgraph.layout == "exact")
         storages: dict[str, str] = {}
-        for name in program.inputs:
+        for name in subgraph.inputs:
             if not (info := infos.get(name)):
-                text = str(execution.values[name])
-                lines.append(f"{self.names[name]} = {program.resized([int(text)])[0] if text.isdigit() else text}")
+                text = str(run.values[name])
+                lines.append(f"{self.names[name]} = {subgraph.resized([int(text)])[0] if text.isdigit() else text}")
                 continue
-            tensor = None if name in program.random_inputs else saved.get(name)
-            if sharers[info.storage or ""] > 1 or (program.layout == "exact" and not _is_dense(info)):
+            tensor = None if name in subgraph.random_inputs else saved.get(name)
+            if sharers[info.storage or ""] > 1 or (subgraph.layout == "exact" and not _is_dense(info)):
                 key = info.storage or name
                 if key not in storages:
                     storages[key] = f"storage{len(storages) + 1}"
@@ -45,8 +45,8 @@ class InputWriter:
         return lines
 
     def _dense(self, info: TensorInfo, tensor: torch.Tensor | None) -> str:
-        shape, dims = self.program.resized(info.shape), list(range(len(info.shape)))
-        order = dims if self.program.layout == "contiguous" else _memory_order(info)
+        shape, dims = self.subgraph.resized(info.shape), list(range(len(info.shape)))
+        order = dims if self.subgraph.layout == "contiguous" else _memory_order(info)
         if tensor is not None:
             tensor = tensor[tuple(map(slice, shape))].permute(order)
         code = self._contiguous(info, [shape[dim] for dim in order], tensor)
@@ -63,13 +63,13 @@ class InputWriter:
         low, high = info.bounds
         if "int" in info.dtype or "bool" in info.dtype:
             return f"torch.randint({low}, {min(high + 1, 2**63 - 1)}, {shape}{dtype}){device}"
-        if self.program.keeps_bounds:
+        if self.subgraph.keeps_bounds:
             return f"torch.empty({shape}{dtype}).uniform_({low:.2g}, {high:.2g}){device}"
         return f"torch.randn({', '.join(map(str, shape)) or '[]'}{dtype}){device}"
 
     def _with_autograd(self, code: str, info: TensorInfo) -> str:
-        requires_grad = info.requires_grad and self.program.trains
-        if info.is_parameter and self.program.graph.is_dynamic:  # Dynamo keeps the shapes of parameters static
+        requires_grad = info.requires_grad and self.subgraph.trains
+        if info.is_parameter and self.subgraph.graph.is_dynamic:  # Dynamo keeps the shapes of parameters static
             return f"torch.nn.Parameter({code}, requires_grad={requires_grad})"
         return f"{code}.requires_grad_()" if requires_grad else code
 

@@ -1,4 +1,4 @@
-"""The profile stage: divide a step's time among the model's source lines, eager and compiled."""
+"""Profile a case, for the profile stage and for the moves that tune tries."""
 
 import gc
 import json
@@ -8,28 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from compilewatch.contract.case import Case
+from compilewatch.contract.generated_code import fingerprint
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.profiles import Profile, StepPart
 from compilewatch.engine.checking.baseline import AccuracyBaseline
-from compilewatch.engine.compile.compiler import compiler_for
-from compilewatch.engine.compile.recorder import fingerprint
 from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import Device, get_device
 from compilewatch.engine.internals import inductor
 from compilewatch.engine.internals.kernel_origins import LAUNCH_LABEL, Origins, recording_origins
-from compilewatch.engine.measuring.profile.attribution import Attribution, MeasuredSide
 from compilewatch.engine.measuring.profile.step_map import map_step
 from compilewatch.engine.measuring.profile.step_times import profile_steps, read_steps
 from compilewatch.engine.measuring.timing.conditions import pin_threads
+from compilewatch.engine.origins import defining_modules
 from compilewatch.engine.process import device_lock
 from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import from_every_rank, own_rank
-from compilewatch.engine.subjects.workloads import build_workload
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import storage_bytes
 from compilewatch.stages.isolation import placement
-from compilewatch.stages.sources.provenance import defining_modules
+from compilewatch.stages.isolation.protocol import case_folder
+from compilewatch.stages.shared.attribution import Attribution, MeasuredSide
+from compilewatch.stages.sources import model_of
 
 _WARM_UP_STEPS = 3  # a later step may compile too, as when a cache has grown
 _ROUNDS = 4  # each times both sides, with the profiler and without, so that a slow spell meets all four
@@ -38,15 +38,15 @@ _MAX_STEPS_PER_ROUND = 8
 _TOLERATED_DIFFERENCE = 0.1
 
 
-def run_case(case: Case, job: Job) -> Outcome:
+def profile_case(case: Case, job: Job) -> Outcome:
     if case.compiler.builds_cpp_wrapper:
         return Outcome(status="skipped", detail="its kernels are launched from C++, where they cannot be told apart")
-    device, warnings = get_device(job.device), []
-    if device.uses_cuda_graphs(case.compiler):
-        case = case.with_variant(options={**case.compiler.options, "triton.cudagraphs": False})
+    model, device, warnings = model_of(case, job.device), get_device(job.device), []
+    if device.uses_cuda_graphs(model.variant):
+        model = model.with_variant(options={**model.variant.options, "triton.cudagraphs": False})
         warnings.append("it ran without CUDA graphs, which hide the launches, so `idle` is too large")
-    compiler = compiler_for(case, job)
-    eager, compiled = build_workload(case, device), build_workload(case, device, compiler)
+    compiler = model.compiler(case_folder(case.id, job))
+    eager, compiled = model.new_workload(), model.new_workload(compiler)
 
     # The accuracy stage has run this model compiled, so a failure here is ours.
     with phase("profiling", "inconclusive"), recording_origins() as origins, inductor.generated_code() as sources:

@@ -1,31 +1,33 @@
-"""Search for the smallest program that shows a fault: fewer operators first, and then simpler inputs."""
+"""Search for the smallest subgraph that shows a fault: fewer operators first, and then simpler inputs."""
 
 import math
 from dataclasses import replace
 from functools import partial
 
+from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.devices import Device
 from compilewatch.engine.graphs.graph import Graph, Step
-from compilewatch.engine.search.minimal.inputs import is_contiguous
-from compilewatch.engine.search.minimal.program import Program
-from compilewatch.engine.search.minimal.running import check_program
-from compilewatch.engine.search.minimal.script import CompileSettings
-from compilewatch.engine.search.trials import Search, Symptom, Trials, smallest_subset
+from compilewatch.engine.graphs.subgraph import Subgraph
+from compilewatch.engine.scripts.minimal_inputs import is_contiguous
+from compilewatch.engine.scripts.minimal_running import check_subgraph
+from compilewatch.engine.search.trials import Search, Trials, smallest_subset
+from compilewatch.engine.variant import Variant
 
 _FEW_OPERATORS = 16
 _SMALL_SIZES = (1, 2, 4, 16, 64)  # 16 floats fill the widest vector registers, which some faults need
 
 
 class Minimizer:
-    """`found` has each program that showed the fault, the smallest last. So the search can be stopped at any time."""
+    """`found` has each subgraph that showed the fault, the smallest last. So the search can be stopped at any time."""
 
-    def __init__(self, trials: Trials, settings: CompileSettings, fault: Symptom) -> None:
-        self._trials, self._settings, self._fault = trials, settings, fault
-        self._tried: set[Program] = set()
-        self.found: list[tuple[Program, Symptom]] = []
+    def __init__(self, trials: Trials, variant: Variant, device: Device, fault: Verdict) -> None:
+        self._trials, self._variant, self._device, self._fault = trials, variant, device, fault
+        self._tried: set[Subgraph] = set()
+        self.found: list[tuple[Subgraph, Verdict]] = []
         self.has_fewest_operators = False
 
     @property
-    def best(self) -> Program:
+    def best(self) -> Subgraph:
         return self.found[-1][0]
 
     def search(self, graphs: list[Graph]) -> Search[None]:
@@ -48,38 +50,38 @@ class Minimizer:
             return False
         plain = replace(tensors[0], shape=(8,), strides=(1,), offset=0, dtype="torch.float32", storage=None)
         step = Step("v1", "add", "v0 + 1", ("v0",))
-        graph = Graph([step], {"v1"}, executions=[replace(self.best.executions[-1], values={"v0": plain})])
-        control = Program(graph, (0,) * len(self.best.calls), (step,), random_inputs=frozenset({"v0"}))
-        symptom = yield from self._check(control)
-        return symptom.shows(self._fault)
+        graph = Graph([step], {"v1"}, runs=[replace(self.best.runs[-1], values={"v0": plain})])
+        control = Subgraph(graph, (0,) * len(self.best.calls), (step,), random_inputs=frozenset({"v0"}))
+        verdict = yield from self._check(control)
+        return verdict.shows(self._fault)
 
-    def _check(self, program: Program) -> Search[Symptom]:
-        return self._trials.run(str(program), partial(check_program, program, self._settings, self._trials.job))
+    def _check(self, subgraph: Subgraph) -> Search[Verdict]:
+        return self._trials.run(str(subgraph), partial(check_subgraph, subgraph, self._variant, self._device))
 
-    def _shows(self, program: Program) -> Search[bool]:
-        """Return whether a new program shows the fault. If it does, it is now the best."""
-        if program in self._tried or not program.steps:
+    def _shows(self, subgraph: Subgraph) -> Search[bool]:
+        """Return whether a new subgraph shows the fault. If it does, it is now the best."""
+        if subgraph in self._tried or not subgraph.steps:
             return False
-        self._tried.add(program)
-        symptom = yield from self._check(program)
-        if shows := symptom.shows(self._fault):
-            self.found.append((program, symptom))
+        self._tried.add(subgraph)
+        verdict = yield from self._check(subgraph)
+        if shows := verdict.shows(self._fault):
+            self.found.append((subgraph, verdict))
         return shows
 
     def _shows_with_steps(self, steps: list[Step]) -> Search[bool]:
-        program = self.best.with_steps(steps)
-        return program == self.best or (yield from self._shows(program))
+        subgraph = self.best.with_steps(steps)
+        return subgraph == self.best or (yield from self._shows(subgraph))
 
     def _find_graph(self, graphs: list[Graph]) -> Search[bool]:
         """Find a graph that shows the fault by itself. Some need an earlier call, whose values the compiler keeps."""
-        graphs = [graph for graph in graphs if self._fault.call in (None, graph.executions[-1].call)]
-        programs = [Program(graph, (len(graph.executions) - 1,)) for graph in reversed(graphs)]
-        programs += [Program(graph, (0, 1)) for graph in graphs if len(graph.executions) > 1]
-        for program in programs:
-            steps = program.with_steps(program.graph.steps).operators
+        graphs = [graph for graph in graphs if self._fault.call in (None, graph.runs[-1].call)]
+        subgraphs = [Subgraph(graph, (len(graph.runs) - 1,)) for graph in reversed(graphs)]
+        subgraphs += [Subgraph(graph, (0, 1)) for graph in graphs if len(graph.runs) > 1]
+        for subgraph in subgraphs:
+            steps = subgraph.with_steps(subgraph.graph.steps).operators
             half = math.ceil(len(steps) / 2)  # if a half shows the fault, that saves the longest compile of all
             for part in [steps[:half], steps[half:], steps] if len(steps) > _FEW_OPERATORS else [steps]:
-                if (yield from self._shows(program.with_steps(part))):
+                if (yield from self._shows(subgraph.with_steps(part))):
                     return True
         return False
 

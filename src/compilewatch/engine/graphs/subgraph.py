@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
-from compilewatch.engine.graphs.graph import Execution, Graph, Step, TensorInfo
+from compilewatch.engine.graphs.graph import Graph, GraphRun, Step, TensorInfo
 
 _MAX_NAMED = 6
 
 
 @dataclass(frozen=True)
-class Program:
+class Subgraph:
     """A part of a graph. A value that comes from a step which was left out is an input, as it was in eager."""
 
     graph: Graph
-    calls: tuple[int, ...]  # indexes of `graph.executions`
+    calls: tuple[int, ...]  # indexes of `graph.runs`
     steps: tuple[Step, ...] = ()
     returns_intermediates: bool = True  # whether it returns all that the rest of the graph used
     trains: bool = True
@@ -31,18 +31,18 @@ class Program:
         return f"{shown}, on {'its own' if self.holds_values else 'random'} inputs {shapes[:_MAX_NAMED]}"
 
     def with_steps(self, wanted: Iterable[Step]) -> Self:
-        """Return the program with those of these steps that can be written down, with the inputs that they need."""
+        """Return the subgraph with those of these steps that can be written down, with the inputs that they need."""
         wanted, steps, names = set(wanted), [], set()
         for step in self.graph.steps:
-            has_inputs = all(name in names or name in self.executions[-1].values for name in step.uses)
+            has_inputs = all(name in names or name in self.runs[-1].values for name in step.uses)
             if step.code and has_inputs and (step in wanted or step.unpacks in names):
                 steps.append(step)
                 names.add(step.name)
         return replace(self, steps=tuple(steps))
 
     @property
-    def executions(self) -> list[Execution]:
-        return [self.graph.executions[index] for index in self.calls]
+    def runs(self) -> list[GraphRun]:
+        return [self.graph.runs[index] for index in self.calls]
 
     @property
     def operators(self) -> list[Step]:
@@ -56,7 +56,7 @@ class Program:
 
     @cached_property
     def input_tensors(self) -> dict[str, TensorInfo]:
-        values = self.executions[-1].values
+        values = self.runs[-1].values
         return {name: value for name in self.inputs if isinstance(value := values[name], TensorInfo)}
 
     @cached_property
@@ -65,7 +65,7 @@ class Program:
         used_inside = {name for step in self.steps for name in step.uses}
         used_outside = self.graph.outputs.union(*(step.uses for step in self.graph.steps if step not in kept))
         names = [step.name for step in self.steps if step.name in used_outside]
-        is_tensor = {name: isinstance(self.executions[-1].values.get(name), TensorInfo) for name in names}
+        is_tensor = {name: isinstance(self.runs[-1].values.get(name), TensorInfo) for name in names}
         return [name for name in names if name not in used_inside or (self.returns_intermediates and is_tensor[name])]
 
     @property

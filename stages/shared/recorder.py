@@ -1,17 +1,22 @@
 """Record how long a compile took, and what code it generated."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, Literal
 
-from compilewatch.contract.generated_code import normalize_source
-from compilewatch.contract.measurements import Compilation
+from compilewatch.contract.generated_code import fingerprint
+from compilewatch.contract.job import Job
+from compilewatch.contract.measurements import Compilation, Outcome
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.internals import inductor
+from compilewatch.engine.devices import get_device
+from compilewatch.engine.internals import inductor, toolchain
 from compilewatch.engine.process import device_lock, resources
+from compilewatch.engine.process.phases import phase
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.tensors import Function
 
 _KERNEL = re.compile(r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".*\bvoid +(cpp_\w+)\(", re.MULTILINE)
 # Matrix products and convolutions go to tuned libraries by design, as `extern_kernels`. They are not fallbacks.
@@ -20,16 +25,8 @@ _FALLBACK = re.compile(
 )
 
 
-def fingerprint(sources: list[str]) -> str:
-    """Return a hash of generated code that ignores comments, paths and white space."""
-    digest = hashlib.sha256()
-    for source in sources:
-        digest.update(" ".join(normalize_source(source).split()).encode())
-    return digest.hexdigest()[:16]
-
-
 class CompileRecorder:
-    """Records compiles. Wrap each call of a compiled workload in `recording()`.
+    """Records compiles. Make each call of a compiled workload through `run`.
 
     `compilation` describes the first call, and `sources` collects the code that all the calls generated. If `timed` is
     set, the first call waits until it has the device to itself; otherwise no times are recorded.
@@ -39,6 +36,10 @@ class CompileRecorder:
         self._compiler, self._cache, self._timed = compiler, cache, timed
         self.compilation: Compilation | None = None
         self.sources: list[str] = []
+
+    def run(self, step: Function) -> Any:
+        with self.recording():
+            return step()
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -79,3 +80,19 @@ class CompileRecorder:
         parts["dynamo_s"] += self._compiler.export_seconds
         parts["aot_autograd_s"] += max(0.0, self._compiler.package_seconds - parts["inductor_s"] - parts["native_s"])
         return {"seconds": sum(parts.values()), **parts}
+
+
+def prepare_timed_compile(job: Job) -> None:
+    """Pay this process's one-time costs of compiling, so that they are not in the model's compile time."""
+    if (device := get_device(job.device)).is_accelerator:  # on a CPU, the parent did it before the fork
+        with phase("warming up the compiler", "inconclusive"):
+            toolchain.warm_up_after_fork(device.torch_device, job.toolchain / "inductor")
+
+
+def record_cold_compile(model: Model, folder: Path, *, timed: bool) -> Outcome:
+    """Compile the model by running one step, and return what that cost. The compiler's cache must be empty."""
+    compiler = model.compiler(folder)
+    workload, recorder = model.new_workload(compiler), CompileRecorder(compiler, "cold", timed=timed)
+    with phase("compiling", "error"):
+        recorder.run(workload.step)
+    return Outcome(status="pass", compilation=recorder.compilation)

@@ -1,15 +1,18 @@
-"""A change that may cure a fault, as the code that applies it and as the lines that a user pastes."""
+"""A change that may cure a fault or gain speed, as the code that applies it and as the lines that a user pastes."""
 
 import ast
 import difflib
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from compilewatch.contract.diagnosis import WorkaroundKind
 from compilewatch.engine.internals.switches import Switch, switching_off
 from compilewatch.engine.internals.tracing import Span
-from compilewatch.engine.search.changes.parts import Part, span_of
+from compilewatch.engine.scripts.model_script import ModelScript
+from compilewatch.engine.search.parts import Part, span_of
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.variant import Variant
 
 _HELPER = """\
 @torch.compiler.disable
@@ -20,10 +23,11 @@ def run_eagerly(function, /, *args, **kwargs):
 
 @dataclass(frozen=True)
 class Change:
-    """Parts of the compiler to turn off, or parts of the model to run eagerly."""
+    """Parts of the compiler to turn off, parts of the model to run eagerly, or other settings."""
 
     switches: tuple[Switch, ...] = ()
     parts: tuple[Part, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)  # fields of `Variant`
 
     def __str__(self) -> str:
         if self.switches:
@@ -33,9 +37,21 @@ class Change:
         return f"with {', '.join(map(str, self.parts))} run eagerly"
 
     @property
-    def kind(self) -> WorkaroundKind:
+    def kind(self) -> str:
         kind = (self.switches or self.parts)[0].kind
         return "operator" if kind in ("lowering", "decomposition") else kind
+
+    def apply_to(self, variant: Variant) -> Variant:
+        """Return the variant with the settings. Its options and its uncompiled modules are added to."""
+        options = variant.options | self.settings.get("options", {})
+        uncompiled = [*variant.uncompiled, *self.settings.get("uncompiled", [])]
+        return replace(replace(variant, **self.settings), options=options, uncompiled=uncompiled)
+
+    def write_model_file(self, script: ModelScript, path: Path, label: str = "the model") -> Model:
+        """Write a file that builds the script's model with the switches and parts, and return that model."""
+        texts = {file: self.edited(file, text) for file, text in script.texts.items()}
+        heading = f"A model file for --model. It builds {label}, with this change:\n\n{self.to_paste(script.texts)}"
+        return script.write_model_file(path, texts, heading, self.before_compiling(), self.after_building())
 
     def before_compiling(self) -> str:
         """Return the statements to run once, before the first compile."""
@@ -73,12 +89,12 @@ class Change:
             if spans := self._spans_in(file):
                 blocks.append(f"# In {Path(file).name}, at the top level:\n{_HELPER}".rstrip())
                 lines = _with_eager_spans(text, spans)
-                for tag, start, end, *new in difflib.SequenceMatcher(
-                    None, text.split("\n"), lines, False
-                ).get_opcodes():
-                    where = f"line {end}" if end == start + 1 else f"lines {start + 1} to {end}"
-                    new_lines = textwrap.dedent("\n".join(lines[slice(*new)]))
-                    blocks += [f"# In place of {where}:\n{new_lines}"] if tag != "equal" else []
+                matcher = difflib.SequenceMatcher(None, text.split("\n"), lines, autojunk=False)
+                for tag, start, end, *new in matcher.get_opcodes():
+                    if tag != "equal":
+                        where = f"line {end}" if end == start + 1 else f"lines {start + 1} to {end}"
+                        new_lines = textwrap.dedent("\n".join(lines[slice(*new)]))
+                        blocks.append(f"# In place of {where}:\n{new_lines}")
         return "\n\n".join(blocks)
 
     def _spans_in(self, file: str) -> dict[Span, Part]:

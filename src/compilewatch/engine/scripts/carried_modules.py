@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from compilewatch.stages.sources.user_code import build_from_module, run_module
+from compilewatch.engine.subjects.user_code import build_from_module, run_module
 
 
 class CarriedModules(MetaPathFinder, SourceLoader):  # type: ignore[misc]

@@ -1,1 +1,0 @@
-"""Cut a captured graph down to the smallest standalone script that still shows the fault."""
