@@ -24,6 +24,7 @@ from compilewatch.engine.secrets.names import credentials_in
         "python train.py --set=db.password=VALUE",
         """python train.py --config '{"lr": 1, "apiKey": "VALUE"}'""",
         "env OPENAI_KEY=VALUE python train.py",
+        "env KEY=VALUE python train.py",
         "env PGPASSWORD=VALUE AWS_REGION=eu python train.py",
         "sh -c 'TOKEN=VALUE python train.py'",
         "sh -c 'export AWS_SECRET_ACCESS_KEY=VALUE; python train.py'",
@@ -64,6 +65,8 @@ def test_any_password_is_masked_whole(value):
         "python -u train.py --model sk-learn-gradient-boosting --revision 0123456789abcdef0123456789abcdef01234567",
         "env SECRET_DIR=/run/secrets TOKENIZERS_PARALLELISM=false HF_HUB_DISABLE_IMPLICIT_TOKEN=1 python train.py",
         """sh -c 'python train.py --api-key "$OPENAI_KEY" --token $(cat token) --url http://host:80/a@b'""",
+        "python train.py --credentials login.json --seed-key 12345678 --code ssh://git@host/repository",
+        "python -c 'login(token=os.environ[name])'",
         "docker run -u 1000:1000 image",
     ],
 )
@@ -111,3 +114,9 @@ def test_only_the_free_text_of_a_record_is_masked(password):
 
     masked = Secrets(environment={"DB_PASSWORD": password}).mask_record(result(f"got {password}"))
     assert masked == result("got ***" if len(password) > 3 else f"got {password}")
+
+
+def test_an_events_paths_are_kept():
+    event = {"site": {"file": "/srv/project_17/net.py", "why": "got project_17"}}
+    masked = Secrets(environment={"DB_PASSWORD": "project_17"}).mask_field("", event, is_text=True)
+    assert masked == {"site": {"file": "/srv/project_17/net.py", "why": "got ***"}}

@@ -14,11 +14,11 @@ _SHAPES = re.compile(
     r"|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"  # AWS; Google
     r"|xox[abeprs]-[\w-]{10,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"  # Slack; a JSON web token
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*+(?:-----END [A-Z ]*-----)?)"
 )
 # In each of these, the group is the secret.
 _IN_CONTEXT = (
-    re.compile(r"://([^/\s\"?]+)@"),
+    re.compile(r"://([^/\s\"?:]*:[^/\s\"?]+|[^/\s\"?:]{8,})@"),  # without a password, the user may be a token
     re.compile(r"://([\w.-]+:(?!\d+[/?])[^\s\"@]{1,200})@"),  # a password with a / or ? that was not escaped
     re.compile(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"),
     re.compile(r"\bBearer ([\w.~+/=-]{8,})"),
@@ -32,8 +32,9 @@ _NAME = re.compile(r"(?<![\w.-])[\w.-]{2,100}")
 _VALUE = re.compile(
     r"""(?:(?:\\?["'])?\]?[ \t]*(?:==?|:(?!//))[ \t]*|(?P<after_flag>[ \t]+(?!-)|["'],[ ]*(?=["'][^-])))"""
     r"""(?:(?P<quote>\\?["'])(?P<quoted>[^\n]{1,4096}?)(?P=quote)"""
-    r"""|(?:(?:Bearer|Basic|[Tt]oken)[ ])?(?P<bare>[^\s;&|"'\\]+))"""
+    r"""|(?:(?:Bearer|Basic|[Tt]oken)[ ])?(?P<bare>[^\s;&|"'\\]{1,4096}))"""
 )
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]")  # as in `python -c "login(token=read())"`
 _SHELL_OPTION = re.compile(r"-[a-z]*c")  # as in `sh -c` and `bash -lc`
 
 
@@ -46,15 +47,20 @@ def spans_in_text(text: str, *, is_command: bool = False) -> Iterator[Span]:
     yield from (found.span() for found in _SHAPES.finditer(text))
     for pattern in (*_IN_CONTEXT, _USER_FLAG_IN_SCRIPT) if is_command else _IN_CONTEXT:
         yield from (found.span(1) for found in pattern.finditer(text) if found[1] != MASK)
+    end = 0  # of the last secret that followed a name
     for name in _NAME.finditer(text):
-        if not (may_name_a_secret(name[0]) and (found := _VALUE.match(text, name.end()))):
+        if name.start() < end or not (may_name_a_secret(name[0]) and (found := _VALUE.match(text, name.end()))):
             continue
         if found["after_flag"] and not name[0].startswith("-"):
             continue
         group = "quoted" if found["quoted"] else "bare"
-        value = found[group] if is_command or found["quoted"] else found[group].rstrip(".,)]}")
+        value = found[group]
+        if group == "bare":
+            if is_command and _CODE.match(value):
+                continue
+            value = value.rstrip(",)" if is_command else ".,)]}")
         if is_secret(name[0], value) and (is_command or looks_random(value)):
-            yield found.start(group), found.start(group) + len(value)
+            yield found.start(group), (end := found.start(group) + len(value))
 
 
 def spans_in_command(command: Sequence[str]) -> Iterator[list[Span]]:

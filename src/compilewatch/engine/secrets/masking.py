@@ -23,6 +23,7 @@ _FREE_TEXT_FIELDS = {
     *("source", "text", "minimal_text", "minimal_output", "workaround", "code_diff"),
     *("storage", "url", "environments", *URL_KEYS),
 }
+_NEVER_TEXT_FIELDS = {"file", "interpreter", "hashes"}
 
 
 class Secrets:
@@ -51,7 +52,9 @@ class Secrets:
         return masked
 
     def mask_field(self, name: str, value: Any, *, is_text: bool = False) -> Any:
-        """Mask the value of one field. With `is_text`, every string in it is masked, whatever its field's name."""
+        """Mask the value of one field. With `is_text`, all its strings are masked but the paths and hashes."""
+        if name in _NEVER_TEXT_FIELDS:
+            return value
         if isinstance(value, str):
             return self.mask(value) if is_text or name in _FREE_TEXT_FIELDS else value
         if isinstance(value, list) and name == "command" and all(isinstance(word, str) for word in value):

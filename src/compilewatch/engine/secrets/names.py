@@ -27,6 +27,8 @@ _ANOTHER_MEANING = re.compile(  # as in --eos-token and SORT_KEY
     r"|group|dict|checkpoint|ckpt|s3|object|forward|backward|single|multi|compiler)_(token|key|pass)$"
 )
 _SWITCH = re.compile(r"(no|use|with|without|ask|skip|enable|disable|require|is|has)_")  # as in --use-auth-token
+_SHORT_KEY = re.compile(r"(?=.*\d)\w{6,}")
+_NUMBER_OR_FILE = re.compile(r"\d{1,15}|[\w./-]+\.(json|ya?ml|toml|ini|txt|pem|key|env)")
 _NOT_A_VALUE = re.compile(r"(?i:true|false|yes|no|on|off|none|null)|[01]?|\$(\{\w+.*\}|[A-Z_][A-Z_0-9]*|\d|\(.*)|`.*")
 
 
@@ -51,7 +53,8 @@ def is_secret(name: str, value: str) -> bool:
     if suspicion is _Suspicion.SLIGHT:
         return looks_random(value) and len(value) > _LONGEST_WORD // 2
     if suspicion is _Suspicion.LIKELY:
-        return len(value) >= _SHORTEST_KEY
+        is_long_enough = len(value) >= _SHORTEST_KEY or _SHORT_KEY.fullmatch(value)
+        return bool(is_long_enough) and not _NUMBER_OR_FILE.fullmatch(value)
     return suspicion is _Suspicion.PASSWORD or len(value) >= _SHORTEST_KEY or not value.isdecimal()
 
 
@@ -83,6 +86,8 @@ def _suspicion(name: str) -> _Suspicion:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).strip("_").lower()
     if words == "pwd" or _ANOTHER_MEANING.search(words) or (_ABOUT_ONE.search(words) and "webhook" not in words):
         return _Suspicion.NONE
+    if name == "KEY":  # a variable; a flag or field named `key` is more often a column's name
+        return _Suspicion.LIKELY
     for pattern, suspicion in (
         (_PASSWORD, _Suspicion.PASSWORD),
         (_API_KEY, _Suspicion.PASSWORD),
