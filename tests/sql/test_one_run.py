@@ -103,9 +103,9 @@ EXPECTED = {
         ("speedup", approx(2)),
         ("warm_compile_s", 2),
     ],
+    # The run was interrupted, so its crash is no point.
     "select metric, value from history where model = 'wrong' and metric != 'cold_compile_s'": [
         ("accuracy_status", 0),
-        ("coverage_status", 0),
     ],
     "select distinct cause from no_baseline": [("the first run on this track and device",)],
     "select count(*) from regressions": [(0,)],

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -96,6 +97,12 @@ def _is_untouched(path: Path, entry: Row) -> bool:
 
 def _digest(path: Path, size: int) -> str:
     """Return the hash of a file's first `size` bytes."""
+    now = path.stat()
+    return _cached_digest(path, size, (now.st_mtime_ns, now.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)  # a command opens the database many times, and no file of a copied home has its old time
+def _cached_digest(path: Path, size: int, times: tuple[int, int]) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(min(_CHUNK_BYTES, size - file.tell())):
