@@ -30,7 +30,7 @@ def seeded_cotangent(name: str, output: torch.Tensor) -> torch.Tensor:
     """
     with own_work(f"drawing a gradient for {name}"), torch.no_grad():
         generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-        values = torch.randn(output.shape, generator=generator, dtype=torch.float32)
+        values = torch.randn(output.shape, generator=generator, dtype=torch.float32, device="cpu")
         values = ((values * 16).round() / 16).to(output.device, output.dtype)
         # A compiled backward pass expects the gradient of a wrapper subclass to be one too.
         return torch.zeros_like(output) + values if wrapped_tensors(output) else values

@@ -26,6 +26,8 @@ def restoring_generators() -> Iterator[None]:
         with torch.random.fork_rng(gpus, device_type="cuda"):
             yield
     finally:
+        if not gpus:  # CUDA applies the last seed when it starts, and that is now ours
+            torch.cuda.manual_seed_all(torch.initial_seed())
         random.setstate(python_state)
         if numpy:
             numpy.random.set_state(numpy_state)

@@ -13,7 +13,7 @@ LAYER_BACKENDS = {
     "aot_autograd": "aot_eager",
     "decompositions": "aot_eager_decomp_partition",
 }
-_COMPILE_KEYWORDS = ("backend", "mode", "options", "dynamic", "fullgraph")
+COMPILE_KEYWORDS = ("backend", "mode", "options", "dynamic", "fullgraph")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Variant:
 
     def compile_keywords(self) -> dict[str, Any]:
         """Return the keywords for torch.compile, without those that have their default."""
-        keywords = {key: value for key, value in self.changed_fields().items() if key in _COMPILE_KEYWORDS}
+        keywords = {key: value for key, value in self.changed_fields().items() if key in COMPILE_KEYWORDS}
         if self.mode and self.options:  # torch.compile does not take both
             del keywords["mode"]
             keywords["options"] = self.inductor_options()

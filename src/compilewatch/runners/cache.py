@@ -40,12 +40,12 @@ def stage_code_folder() -> Path:
     folder that holds the package may hold another torch.
     """
     parts = ("contract", "engine", "stages", "watching")
-    sources = [path for part in parts for path in sorted((PACKAGE / part).rglob("*"))]
+    sources = [PACKAGE / "__init__.py", *(path for part in parts for path in sorted((PACKAGE / part).rglob("*")))]
     files = {path.relative_to(PACKAGE): path.read_bytes() for path in sources if path.suffix in (".py", ".toml")}
     folder = cache_folder("code") / short_hash(files)
     if not folder.exists():
         with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
-            for name, content in {Path("__init__.py"): b"", **files}.items():
+            for name, content in files.items():
                 (path := Path(temporary, "compilewatch", name)).parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
             with contextlib.suppress(OSError):  # another run has made the same folder meanwhile

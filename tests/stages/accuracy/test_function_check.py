@@ -6,9 +6,8 @@ import sys
 
 import pytest
 import torch
-from checking import CPU
+from checking import CPU, check_function
 
-from compilewatch.engine.checking.function_check import check_function
 from compilewatch.engine.devices.cpu import Cpu
 
 
@@ -60,12 +59,13 @@ def test_it_needs_neither_pydantic_nor_the_compiler():
     program = """if True:
         import sys
         sys.modules["pydantic"] = None
-        from compilewatch.engine.checking.function_check import check_function
+        from compilewatch.engine.checking.results import judge_results
         from compilewatch.engine.devices import get_device
         get_device("cuda")
         assert "torch._inductor.config" not in sys.modules
         import torch
-        print(check_function(torch.sin, torch.cos, ((torch.ones(3),), {}), get_device("cpu")).status)
+        eager, compiled = ({"output": {"y": each(torch.ones(3))}} for each in (torch.sin, torch.cos))
+        print(judge_results(compiled, eager, lambda float64: eager).status)
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "mismatch\n", done.stderr

@@ -3,10 +3,9 @@
 import numpy
 import pytest
 import torch
-from checking import CPU, check_source
+from checking import CPU, check_function, check_source
 from torch.nn import functional
 
-from compilewatch.engine.checking.function_check import check_function
 from compilewatch.engine.checking.sequential_sums import add_sequentially
 
 

@@ -5,11 +5,10 @@ from functools import partial
 
 import pytest
 import torch
-from checking import CPU
+from checking import CPU, check_function
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from compilewatch.engine.checking.function_check import check_function
 from compilewatch.engine.devices.cpu import Cpu
 
 

@@ -66,6 +66,10 @@ class AccuracyChecker:
             return self._decide()
 
     @property
+    def draws_random_numbers(self) -> bool:
+        return self._observer.draws_random_numbers
+
+    @property
     def changes_state(self) -> bool:
         """Whether eager's first call changes an input, a buffer or a parameter."""
         before, after = self._observer.initial_values or {}, self._expected[0].values
@@ -288,8 +292,12 @@ class AccuracyChecker:
             eager_error=eager_error,
             reference=("eager" if eager_error is None else "float64") if comparison else None,
             warnings=tuple(self.warnings),
-            compared=frozenset(each.role for each in self._expected[0].values.values() if each.value is not None),
+            compared=frozenset(each.role for each in self._expected[0].values.values() if _has_values(each.value)),
         )
+
+
+def _has_values(value: Any) -> bool:
+    return value.numel() > 0 if isinstance(value, torch.Tensor) else value is not None
 
 
 def _have_same_shape(a: Any, b: Any) -> bool:
@@ -307,6 +315,6 @@ def _harmless_error_of_running_mean(name: str, expected: Snapshot) -> float:
 
 def _negligible_gradient_error(expected: Snapshot) -> float:
     """Return a few roundings of the largest gradient. A gradient that should cancel to zero keeps about that much."""
-    gradients = [each.value for each in expected.values.values() if each.role == "gradient" and each.value.numel()]
+    gradients = [each.value for each in expected.values.values() if each.role == "gradient" and _has_values(each.value)]
     errors = (4 * torch.finfo(each.dtype).eps * float(each.abs().nan_to_num(0, 0).max()) for each in gradients)
     return max(errors, default=0)

@@ -24,6 +24,7 @@ from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.tensors import Function
+from compilewatch.engine.variant import Variant
 
 CONSTANT_OUTPUT = (
     "the output does not depend on the inputs, apart from rounding, so a fault could not show. "
@@ -49,6 +50,8 @@ class CheckSetup:
 
     @classmethod
     def save(cls, model: Model, folder: Path, schedule: list[InputChange], uses_eager_rng: bool) -> None:
+        if not model.builder:  # no other process could build it
+            return
         if model.variant.backend_module:
             with suppress(Exception):  # the compile will report it
                 pkgutil.resolve_name(
@@ -69,34 +72,37 @@ class CheckSetup:
 
 def check_model(model: Model, compiler: Compiler, run_step: Function = lambda step: step()) -> Verdict:
     """Compile the model and return the verdict. Each compiled step goes through `run_step`, which may record it."""
-    variant = model.variant
-    schedules: list[list[InputChange]] = [["same", "rolled", "rolled"], ["same", "same", "same"]]
-    if not variant.ahead_of_time:  # an exported program takes only one shape
-        endings: list[InputChange] = ["longer", "other"] if variant.dynamic else ["other"]
-        schedules = [[*start, ending] for ending in endings for start in schedules]
-    check = _ModelCheck(model, compiler, schedules, run_step)
-    graphs_before, warnings = dynamo.counts()["unique_graphs"], []
-    verdict = check.run()
-    if dynamo.counts()["unique_graphs"] == graphs_before and not variant.ahead_of_time:
+    check = ModelCheck(model, compiler, schedules_for(model.variant), run_step)
+    verdict, warnings = check.run(), []
+    if not check.has_captured:
         warnings.append(NOTHING_CAPTURED)
-    if variant.dynamic and check.schedule[-1] != "longer":
+    if model.variant.dynamic and check.schedule[-1] != "longer":
         warnings.append("the model fails eagerly at a second batch size: give it other_inputs()")
     if verdict.passed and not check.checker.results_depend_on_inputs():
         del check  # it holds copies of every result
-        verdict = _check_constant_output(model, compiler, verdict)
+        verdict = check_constant_output(model, compiler, verdict)
     return verdict.with_warnings(warnings)
+
+
+def schedules_for(variant: Variant) -> list[list[InputChange]]:
+    """Return the schedules of inputs to try, the most telling first."""
+    starts: list[list[InputChange]] = [["same", "rolled", "rolled"], ["same", "same", "same"]]
+    if variant.ahead_of_time:  # an exported program takes only one shape
+        return starts
+    endings: list[InputChange] = ["longer", "other"] if variant.dynamic else ["other"]
+    return [[*start, ending] for ending in endings for start in starts]
 
 
 def check_random_inputs(model: Model, compiler: Compiler) -> Verdict:
     """Return the verdict on random inputs, in place of the model's own. It compiles again."""
     compiler.reset()
-    return _ModelCheck(model.as_single_pass(), compiler, _RANDOM_SCHEDULES).run()
+    return ModelCheck(model.as_single_pass(), compiler, _RANDOM_SCHEDULES).run()
 
 
-def _check_constant_output(model: Model, compiler: Compiler, first: Verdict) -> Verdict:
+def check_constant_output(model: Model, compiler: Compiler, first: Verdict) -> Verdict:
     """Return the verdict on a model that passed with the same results for all its inputs, which may prove nothing."""
     compiler.reset()
-    check = _ModelCheck(model, compiler, _RANDOM_SCHEDULES)
+    check = ModelCheck(model, compiler, _RANDOM_SCHEDULES)
     if not (verdict := check.run()).passed:
         return verdict.with_prefix("with random inputs")
     if check.checker.results_depend_on_inputs():
@@ -110,7 +116,7 @@ def _check_constant_output(model: Model, compiler: Compiler, first: Verdict) -> 
     return first.with_warnings(["the output was the same for all the inputs that were tried"])
 
 
-class _ModelCheck:
+class ModelCheck:
     """Checks a model with the first of these schedules of inputs that it accepts. Creating it runs eager."""
 
     def __init__(
@@ -122,7 +128,7 @@ class _ModelCheck:
     ) -> None:
         self._model, self._compiler, self._run_step = model, compiler, run_step
         self._latest_compiled: Workload | None = None
-        self._uses_eager_rng = False
+        self._uses_eager_rng = self.has_captured = False
         self._random_faults: list[Verdict] = []
         subject = Subject(
             self.calls,
@@ -145,7 +151,9 @@ class _ModelCheck:
         self._save_setup()
         with guarded_buffers(fail_on_overrun), ExitStack() as self._on_exit:
             self._on_exit.callback(self._save_setup)  # compiling may import more
+            graphs_before = dynamo.counts()["unique_graphs"]
             verdict = self.checker.check()
+            self.has_captured = self._model.variant.ahead_of_time or dynamo.counts()["unique_graphs"] > graphs_before
             faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor or "")]
             if verdict.status == "mismatch" or not faults:
                 return verdict

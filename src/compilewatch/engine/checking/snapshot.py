@@ -87,6 +87,9 @@ def exact_mismatches(call: int, expected: Snapshot, actual: Snapshot) -> Iterato
         if are_tensors and other.shape != eager.shape:
             detail = f"{name} has shape {[*other.shape]}, and {[*eager.shape]} in eager"
             yield ExactMismatch(key, "shape", detail)
+        elif eager.role == "gradient" and (eager.value is None) != (other.value is None):
+            where = "in eager" if eager.value is None else "when compiled"
+            yield ExactMismatch(key, "gradient", f"{name} is None only {where}")
         elif other.type != eager.type:
             kind: Kind = "dtype" if are_tensors else "structure"
             yield ExactMismatch(key, kind, f"{name} is {other.type}, and {eager.type} in eager")

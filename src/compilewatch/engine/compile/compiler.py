@@ -5,7 +5,7 @@ import fnmatch
 import pkgutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Compiler:
     folder: Path  # where an AOTInductor package is kept between stages
     mark_step: Callable[[], None]  # see `Device.mark_step`
     reset: Callable[[], None] = torch.compiler.reset  # called before a model is compiled again
+    more_keywords: dict[str, Any] = field(default_factory=dict)  # for torch.compile
     # torch's own timers do not cover these two parts of an ahead-of-time compile.
     export_seconds: float = 0
     package_seconds: float = 0
@@ -35,7 +36,7 @@ class Compiler:
         keywords = replace(self.variant, fullgraph=fullgraph).compile_keywords()
         if self.variant.backend_module:
             keywords["backend"] = pkgutil.resolve_name(self.variant.backend)
-        return torch.compile(function, **keywords)
+        return torch.compile(function, **keywords, **self.more_keywords)
 
     def compile_model(self, model: Function, inputs: Inputs) -> Function:
         if self.variant.backend == "export":  # it stops after torch.export

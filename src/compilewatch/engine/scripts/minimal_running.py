@@ -15,7 +15,6 @@ import torch
 
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.error_norms import differences
-from compilewatch.engine.checking.function_check import one_call
 from compilewatch.engine.checking.model_check import fail_on_overrun
 from compilewatch.engine.checking.tensor_comparison import TOLERANCES
 from compilewatch.engine.checking.verdict import Verdict
@@ -24,6 +23,7 @@ from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, phase
 from compilewatch.engine.scripts.minimal_script import Script
+from compilewatch.engine.subjects.function import one_call
 from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function
 from compilewatch.engine.variant import Variant

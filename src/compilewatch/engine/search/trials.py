@@ -60,7 +60,7 @@ class Trials:
         if timeout <= 0:
             raise BudgetSpent
         file = self.new_folder() / "returned.pickle"
-        call = partial(_call, title and f"Trial {self.count + 1}: {title}", function, file)
+        call = partial(_call, title and f"Trial {self.count + 1}: {title}", function, file, self._on_every_rank)
         result = yield ProcessSpec(call, timeout, cache, self._on_every_rank)
         self.count += 1
         self.longest_seconds = max(self.longest_seconds, result.charged_seconds)
@@ -72,6 +72,17 @@ class Trials:
             raise BudgetSpent
         is_compilers = outcome.status != "crash" or result.phase_tag == COMPILED_PHASE
         return Verdict(outcome.status if is_compilers else "inconclusive", outcome.detail)
+
+
+def run_here(search: Search[T]) -> T:
+    """Run a search's trials in this process, without a timeout."""
+    try:
+        spec = next(search)
+        while True:
+            spec.function()
+            spec = search.send(ProcessResult(Verdict("pass"), 0, 0, None))
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
 
 
 def smallest_subset(items: Sequence[T], holds: Callable[[list[T]], Search[bool]]) -> Search[list[T]]:
@@ -86,19 +97,19 @@ def smallest_subset(items: Sequence[T], holds: Callable[[list[T]], Search[bool]]
     return kept
 
 
-def _call(title: str | None, function: Callable[[], Any], file: Path) -> None:
+def _call(title: str | None, function: Callable[[], Any], file: Path, on_every_rank: bool) -> None:
     if title:
         print(title)
     start = time.monotonic()
     try:
         returned = function()
     except Aborted as failure:
-        if rank_count() > 1:
+        if on_every_rank and rank_count() > 1:
             raise  # the other ranks may be waiting for this one, so the parent must end them
         returned = Verdict.of_failure(failure)
     if title:
         is_verdict = isinstance(returned, Verdict)
         ending = ": ".join(filter(None, [returned.status, returned.detail])) if is_verdict else "done"
         print(f"  {time.monotonic() - start:.1f} s, {ending.splitlines()[0]}")
-    if own_rank() == 0:
+    if not on_every_rank or own_rank() == 0:
         file.write_bytes(pickle.dumps(returned))

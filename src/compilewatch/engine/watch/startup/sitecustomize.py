@@ -56,6 +56,7 @@ def _import_our_package() -> None:
     if "compilewatch" not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location("compilewatch", _HERE.parents[2] / "__init__.py")
         sys.modules["compilewatch"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["compilewatch"])
 
 
 def _run_the_sitecustomize_that_this_one_hides() -> None:

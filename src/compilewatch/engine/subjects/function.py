@@ -1,4 +1,4 @@
-"""Check one call of a compiled function. This needs only torch, so it can run inside a user's own program."""
+"""The call of a function that has no state apart from its inputs, such as a captured graph."""
 
 import copy
 from collections.abc import Iterator
@@ -7,31 +7,10 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.checking.checker import AccuracyChecker
-from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.conversion import TensorConverter
 from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
-from compilewatch.engine.devices import Device
-from compilewatch.engine.process.phases import Aborted
-from compilewatch.engine.seeds import restoring_generators
-from compilewatch.engine.subjects.subject import Call, Subject
+from compilewatch.engine.subjects.subject import Call
 from compilewatch.engine.tensors import Function, Inputs, State, named_inputs, tensors_in, with_default_float64
-
-
-def check_function(eager: Function, compiled: Function, inputs: Inputs, device: Device) -> Verdict:
-    """Return the verdict on `compiled` for these args and kwargs, which are left unchanged, as are the generators.
-
-    The gradients of the inputs that require one are checked too. Both functions are called several times, so all that
-    they change must be among the inputs, as it is for a captured graph. For code with other state, or for several
-    calls in a row, give `AccuracyChecker` your own `Call`s.
-    """
-    try:
-        with restoring_generators():
-            calls = partial(one_call, eager, inputs)
-            subject = Subject(calls, partial(calls, torch.float64), partial(one_call, compiled, inputs), device)
-            return AccuracyChecker(subject).check()
-    except Aborted as failure:
-        return Verdict(failure.status, str(failure))
 
 
 def one_call(function: Function, inputs: Inputs, dtype: torch.dtype | None = None) -> Iterator[Call]:
