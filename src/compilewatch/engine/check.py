@@ -15,7 +15,8 @@ from compilewatch.engine.checking.model_check import NOTHING_CAPTURED, ModelChec
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import device_of
 from compilewatch.engine.internals import inductor
-from compilewatch.engine.internals.separate_compiles import SeparateCompiles, without_compiling
+from compilewatch.engine.internals.dynamo import without_compiling
+from compilewatch.engine.internals.separate_compiles import SeparateCompiles
 from compilewatch.engine.process.phases import Aborted, own_work
 from compilewatch.engine.search.blame import find_faulty_layer
 from compilewatch.engine.search.trials import Trials, run_here

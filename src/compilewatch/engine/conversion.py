@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from compilewatch.engine.internals.tensor_kinds import has_plain_storage, negative_view, view_base
+from compilewatch.engine.internals.tensor_kinds import has_plain_storage, negative_view, replace_tensors, view_base
 from compilewatch.engine.tensors import map_tensors
 
 
@@ -61,7 +61,7 @@ def move_to(model: Any, inputs: Any, device: str, dtype: torch.dtype | None, cha
         return tensor.to(memory_format=torch.channels_last) if channels_last and is_image else tensor
 
     if isinstance(model, torch.nn.Module):
-        model._apply(move)  # `model.to(dtype)` would make complex buffers real
+        replace_tensors(model, move)  # `model.to(dtype)` would make complex buffers real
         for module in model.modules():
             for key, attribute in vars(module).items():
                 if isinstance(attribute, torch.Tensor):

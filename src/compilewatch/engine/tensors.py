@@ -7,7 +7,12 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.internals.tensor_kinds import has_plain_storage, without_subclass, wrapped_tensors
+from compilewatch.engine.internals.tensor_kinds import (
+    has_plain_storage,
+    stored_values,
+    without_subclass,
+    wrapped_tensors,
+)
 
 Function = Callable[..., Any]
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]  # args and kwargs
@@ -60,7 +65,7 @@ def plain_parts(tensor: torch.Tensor) -> list[torch.Tensor]:
         return [plain for part in parts for plain in plain_parts(part)]
     tensor = without_subclass(tensor)
     if tensor.is_sparse:
-        tensor = tensor._values()  # `values()` refuses a tensor that is not coalesced
+        tensor = stored_values(tensor)
     elif tensor.is_nested or not (tensor.layout == torch.strided or tensor.is_mkldnn):
         tensor = tensor.values()
     return [tensor] if has_plain_storage(tensor) else []

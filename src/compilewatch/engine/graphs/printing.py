@@ -10,7 +10,7 @@ import torch
 from torch.fx import Node
 from torch.fx.graph import magic_methods
 
-from compilewatch.engine.internals.tracing import operator_name
+from compilewatch.engine.internals.tracing import NN_FUNCTIONS, operator_name
 
 # A script that uses one of these names needs that import.
 IMPORTS = {"math.": "import math", "operator.": "import operator", "F.": "import torch.nn.functional as F"}
@@ -21,7 +21,7 @@ _NAMESPACES = {
     "torch.special.": torch.special,
     "torch.fft.": torch.fft,
     "torch.Tensor.": torch.Tensor,
-    "torch._C._nn.": torch._C._nn,
+    "torch._C._nn.": NN_FUNCTIONS,
     "math.": math,
     "operator.": operator,
     "": builtins,
@@ -89,7 +89,7 @@ def _index(index: Any, names: Mapping[Node, str]) -> str:
 def function_name(function: Any) -> str:
     """Return the name under which a script can call a function of torch or of Python."""
     name = getattr(function, "__name__", "")
-    if function is torch._C._nn.pad:  # Dynamo traces into F.pad, which only passes its arguments on
+    if function is NN_FUNCTIONS.pad:  # Dynamo traces into F.pad, which only passes its arguments on
         return "F.pad"
     for prefix, namespace in _NAMESPACES.items():
         for each in (name, name.partition("_")[2]):  # torch.linalg.norm calls itself linalg_norm

@@ -12,7 +12,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch._dynamo import compiled_autograd, convert_frame, exc, output_graph, utils
+from torch._dynamo import OptimizedModule, compiled_autograd, convert_frame, exc, output_graph, utils
 
 COMPILING_LABEL = "compilewatch: compiling"  # marks Dynamo's own work in a profile
 
@@ -129,3 +129,8 @@ def _event_of(error: BaseException) -> TraceEvent:
 
 def _event(message: str, traced: list[FrameSummary]) -> TraceEvent:
     return TraceEvent(message, list(traceback.extract_stack()), list(traced))
+
+
+def without_compiling(function: Any) -> Any:
+    """Return the module itself, if this is what torch.compile has made of one. A function needs no unwrapping."""
+    return function._orig_mod if isinstance(function, OptimizedModule) else function

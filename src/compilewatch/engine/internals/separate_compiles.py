@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import torch
 from torch._C._dynamo import eval_frame
-from torch._dynamo import OptimizedModule, convert_frame, pgo
+from torch._dynamo import convert_frame, pgo
 from torch._inductor import config
 
 
@@ -53,8 +53,3 @@ class SeparateCompiles:
             if must_reset:
                 eval_frame.reset_code(code)
         pgo._CODE_STATE = None
-
-
-def without_compiling(function: Any) -> Any:
-    """Return the module itself, if this is what torch.compile has made of one. A function needs no unwrapping."""
-    return function._orig_mod if isinstance(function, OptimizedModule) else function

@@ -1,5 +1,7 @@
 """Tell the kinds of tensor apart, and look inside views and the kinds that have no ordinary storage."""
 
+from collections.abc import Callable
+
 import torch
 
 
@@ -46,3 +48,13 @@ def view_base(tensor: torch.Tensor) -> torch.Tensor | None:
 def negative_view(tensor: torch.Tensor) -> torch.Tensor:
     """Return a view that reads as the tensor's negation."""
     return torch._neg_view(tensor)
+
+
+def stored_values(sparse: torch.Tensor) -> torch.Tensor:
+    """Return a COO tensor's values. `values()` refuses one that is not coalesced."""
+    return sparse._values()
+
+
+def replace_tensors(module: torch.nn.Module, change: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    """Change each parameter and buffer, as `module.to` does."""
+    module._apply(change)

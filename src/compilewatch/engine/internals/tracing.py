@@ -13,6 +13,7 @@ from torch._dynamo import output_graph
 from torch.fx import Graph, GraphModule, Node, map_arg
 
 _FRAMES = "compilewatch_frames"
+NN_FUNCTIONS = torch._C._nn  # what many of torch.nn.functional's are in a graph
 Span = tuple[int, int, int, int]  # line, column, end line and end column, as in Python's `ast`
 
 

@@ -20,6 +20,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.internals import interception
+from compilewatch.engine.internals.dynamo import without_compiling
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay.refusal import Unavailable
 from compilewatch.engine.scripts import saved_call
@@ -108,8 +109,8 @@ class _Pickler(pickle.Pickler):
         if kind is types.CellType:
             contents = {} if value == types.CellType() else {"cell_contents": value.cell_contents}
             return _with_state(saved_call.new_cell, (), contents)
-        if issubclass(kind, torch._dynamo.OptimizedModule):
-            return saved_call.same, (value._orig_mod,)
+        if issubclass(kind, torch.nn.Module) and (module := without_compiling(value)) is not value:
+            return saved_call.same, (module,)
         if kind in (staticmethod, classmethod, property, weakref.ref, types.MappingProxyType):
             return _reduce_wrapper(value)
         if kind in (Unavailable, type(threading.Lock()), type(threading.RLock())):

@@ -97,7 +97,7 @@ class _GivenCall(Training):
 
     def _put_in_place(self) -> dict[str, torch.Tensor]:
         """Return the tensors in which gradients will end up, by path."""
-        new_inputs = dict(zip(map(id, self._inputs), self.instance.inputs[0], strict=True))
+        new_inputs: dict[int, torch.Tensor] = dict(zip(map(id, self._inputs), self.instance.inputs[0], strict=True))
         leaf_of: dict[int, torch.Tensor] = {}
 
         def cut_off(tensor: torch.Tensor) -> torch.Tensor:

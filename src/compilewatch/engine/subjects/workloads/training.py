@@ -7,6 +7,7 @@ import torch
 
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
+from compilewatch.engine.internals.tracing import write_count
 from compilewatch.engine.subjects.instance import ModelInstance
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.subjects.workloads.parallel import parallelize
@@ -64,7 +65,7 @@ class Training(Workload):
     def _cotangent(self, name: str, output: torch.Tensor) -> torch.Tensor:
         """Return an output's cotangent. It is reused, so that drawing it is not timed, unless it was written into."""
         key = (name, output.shape, output.dtype)
-        if key not in self._cotangents or self._cotangents[key]._version:
+        if key not in self._cotangents or write_count(self._cotangents[key]):
             self._cotangents[key] = seeded_cotangent(name, output)
         return self._cotangents[key]
 
