@@ -28,7 +28,7 @@ def seconds_of(way: str, name: str, mode: str, folder: Path) -> float:
     from compilewatch.planning.plan import make_plan
     from compilewatch.stages.sources import model_of
 
-    [case] = make_plan(load_config(None, {"models": [name], "modes": [mode]}), folder, "cpu").cases
+    [case] = make_plan(load_config(None, {"models": [name], "modes": [mode]}), folder, "cpu").cases.values()
     instance = model_of(case, "cpu").new_instance()
     args, kwargs = instance.inputs
     inductor.use_cache(folder)

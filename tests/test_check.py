@@ -109,7 +109,7 @@ def test_everything_is_left_as_it_was(tmp_path, monkeypatch):
         global CALLS
         CALLS += 1
         log.append(1)
-        return model(batch["x"].mul_(SCALE))
+        return model(batch["x"].add_(1) + SCALE)
 
     batch = {"x": x * 1}
     before = copy.deepcopy(model.state_dict()), batch["x"].detach().clone(), [*map(id, model.parameters())]
@@ -162,6 +162,16 @@ def test_the_callers_grad_mode_and_autocast_apply():
         with torch.inference_mode():
             assert check(function, x).status == "mismatch"
         assert torch.is_autocast_enabled("cpu") and torch.is_grad_enabled()
+
+
+def test_torchs_own_special_paths_are_no_fault():
+    x = torch.randn(2, 3, 8, requires_grad=True)
+    assert check(lambda x: torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos(), (x,)), x).status == "pass"
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+    with torch.no_grad():
+        assert check(encoder, x, {"src_key_padding_mask": torch.arange(3) > torch.tensor([[1], [2]])}).status == "pass"
+    assert encoder.use_nested_tensor
+    assert check(nn.LazyLinear(2), x).status == "skipped"
 
 
 def test_dynamic_shapes_are_tried_with_one_more_row():

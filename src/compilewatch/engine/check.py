@@ -57,7 +57,8 @@ def check(
         try:
             with own_work("checking"):
                 model = _enter(call, options_of_torch_compile, restoring)
-                verdict = _judge(model, Path(folder), _asks_for_own_rng(options_of_torch_compile))
+                model, started = _run_eagerly(model, Path(folder))
+                verdict = _judge(model, started, _asks_for_own_rng(options_of_torch_compile))
         except Aborted as failure:
             verdict, cause = Verdict.of_failure(failure), failure.__cause__
         if model and verdict.status in ("mismatch", "error", "crash"):
@@ -96,9 +97,17 @@ def _asks_for_own_rng(options: dict[str, Any]) -> bool:
     return (options.get("options") or {}).get("fallback_random") is False
 
 
-def _judge(model: GivenModel, folder: Path, checks_own_rng: bool) -> Verdict:
-    compiler = model.compiler(folder)
-    check = ModelCheck(model, compiler, schedules_for(model.variant))
+def _run_eagerly(model: GivenModel, folder: Path) -> tuple[GivenModel, ModelCheck]:
+    """Start the check. Some of torch's operators, such as `cond` with gradients, need Dynamo even in eager."""
+    try:
+        return model, ModelCheck(model, model.compiler(folder), schedules_for(model.variant))
+    except Aborted as failure:
+        if failure.status != "eager_error" or not model.forces_eager:
+            raise
+    return _run_eagerly(replace(model, forces_eager=False), folder)
+
+
+def _judge(model: GivenModel, check: ModelCheck, checks_own_rng: bool) -> Verdict:
     # Values can be compared only with eager's random numbers. Checking the compiler's own too takes a second compile.
     uses_eager_rng = check.checker.draws_random_numbers and not checks_own_rng
     with inductor.eager_random_numbers() if uses_eager_rng else contextlib.nullcontext():
@@ -112,7 +121,7 @@ def _judge(model: GivenModel, folder: Path, checks_own_rng: bool) -> Verdict:
         if model.variant.dynamic and check.schedule[-1] != "longer":
             verdict = verdict.with_warnings(["only one shape was checked, because eager fails with one more row"])
         if not check.checker.results_depend_on_inputs():
-            return check_constant_output(model, compiler, verdict)
+            return check_constant_output(model, check.compiler, verdict)
     return verdict
 
 

@@ -126,7 +126,7 @@ class ModelCheck:
         schedules: list[list[InputChange]],
         run_step: Function = lambda step: step(),
     ) -> None:
-        self._model, self._compiler, self._run_step = model, compiler, run_step
+        self._model, self.compiler, self._run_step = model, compiler, run_step
         self._latest_compiled: Workload | None = None
         self._uses_eager_rng = self.has_captured = False
         self._random_faults: list[Verdict] = []
@@ -168,19 +168,19 @@ class ModelCheck:
         yield from workload.calls(self.schedule, float64=float64, reuses_outputs=reuses_outputs)
 
     def _compiled_calls(self) -> Iterator[Call]:
-        return (replace(call, run=partial(self._run_step, call.run)) for call in self.calls(self._compiler))
+        return (replace(call, run=partial(self._run_step, call.run)) for call in self.calls(self.compiler))
 
     def _calls_with_eager_rng(self) -> Iterator[Call]:
         self._check_random_draws()  # now, because the next compile replaces the code that users would run
         self._uses_eager_rng = True
         self._save_setup()
-        self._compiler.reset()
+        self.compiler.reset()
         self._on_exit.enter_context(inductor.eager_random_numbers())
-        (folder := self._compiler.folder / "eager-rng").mkdir(exist_ok=True)
-        return self.calls(replace(self._compiler, folder=folder))
+        (folder := self.compiler.folder / "eager-rng").mkdir(exist_ok=True)
+        return self.calls(replace(self.compiler, folder=folder))
 
     def _save_setup(self) -> None:
-        CheckSetup.save(self._model, self._compiler.folder, self.schedule, self._uses_eager_rng)
+        CheckSetup.save(self._model, self.compiler.folder, self.schedule, self._uses_eager_rng)
 
     def _check_random_draws(self) -> None:
         """Test the draws of the compiled code that has just run."""

@@ -36,9 +36,6 @@ class SeparateCompiles:
 
         with (
             patch.object(convert_frame, "_compile", note_and_compile),
-            # Dynamo reuses code that an equal backend has compiled.
-            patch.object(torch._TorchCompileInductorWrapper, "__eq__", lambda a, b: a is b),
-            patch.object(torch._TorchCompileWrapper, "__eq__", lambda a, b: a is b),
             patch.object(pgo, "_CODE_STATE", None),  # the sizes seen so far, which make later compiles dynamic
             config.patch(freezing=config.freezing),  # a variant may set it
         ):
@@ -53,3 +50,13 @@ class SeparateCompiles:
             if must_reset:
                 eval_frame.reset_code(code)
         pgo._CODE_STATE = None
+
+
+@contextlib.contextmanager
+def without_reusing_code() -> Iterator[None]:
+    """Keep Dynamo from running code that an earlier torch.compile with equal arguments has made."""
+    with (
+        patch.object(torch._TorchCompileInductorWrapper, "__eq__", lambda a, b: a is b),
+        patch.object(torch._TorchCompileWrapper, "__eq__", lambda a, b: a is b),
+    ):
+        yield

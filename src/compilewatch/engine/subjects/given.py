@@ -11,14 +11,14 @@ from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.conversion import TensorConverter
 from compilewatch.engine.cotangents import differentiable_outputs
 from compilewatch.engine.internals.replay import as_intermediate
-from compilewatch.engine.internals.separate_compiles import SeparateCompiles
-from compilewatch.engine.process.phases import own_work
+from compilewatch.engine.internals.separate_compiles import SeparateCompiles, without_reusing_code
+from compilewatch.engine.process.phases import Aborted, own_work
 from compilewatch.engine.subjects.instance import ModelInstance, ModelSettings
 from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.subjects.reachable import Reachable
 from compilewatch.engine.subjects.workloads.base import Workload
 from compilewatch.engine.subjects.workloads.training import Training
-from compilewatch.engine.tensors import State
+from compilewatch.engine.tensors import Function, State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +28,7 @@ class GivenModel(Model):
     original: Reachable
     autocast: torch.dtype | None
     compiles: SeparateCompiles
+    forces_eager: bool = True  # whether the parts that the user has compiled run eagerly in eager's runs
     more_keywords: dict[str, Any] = field(default_factory=dict)  # for torch.compile, beyond those of a variant
 
     def settings(self) -> ModelSettings:
@@ -36,22 +37,32 @@ class GivenModel(Model):
     def new_workload(self, compiler: Compiler | None = None, *, float64: bool = False) -> Workload:
         settings = replace(self.settings(), autocast=None) if float64 else self.settings()
         with own_work("copying the weights and inputs"):
-            return _GivenCall(self.original, settings, compiler, torch.float64 if float64 else None)
+            context = without_reusing_code if compiler else self._running_eagerly
+            return _GivenCall(self.original, settings, compiler, context, torch.float64 if float64 else None)
 
     def compiler(self, folder: Path, backend: Any = None) -> Compiler:
         self.compiles.forget()
         keywords = self.compiles.keywords | self.more_keywords
         return replace(super().compiler(folder, backend), reset=self.compiles.forget, more_keywords=keywords)
 
+    def _running_eagerly(self) -> Any:
+        return torch.compiler.set_stance("force_eager") if self.forces_eager else contextlib.nullcontext()
+
 
 class _GivenCall(Training):
     """One call, and a backward pass if an output needs a gradient. A gradient that is None stays None."""
 
     def __init__(
-        self, original: Reachable, settings: ModelSettings, compiler: Compiler | None, dtype: torch.dtype | None
+        self,
+        original: Reachable,
+        settings: ModelSettings,
+        compiler: Compiler | None,
+        context: Function,
+        dtype: torch.dtype | None,
     ) -> None:
         super().__init__(ModelInstance(original.call[0], ((), {}), None, settings), compiler)
-        self._original, self._convert = original, TensorConverter(dtype=dtype, copy=True)
+        self._original, self._context = original, context  # it is entered around each step
+        self._convert = TensorConverter(dtype=dtype, copy=True)
         self._gradients: dict[str, torch.Tensor | None] = {}
         self._keep(original.with_tensors(self._copy))
 
@@ -59,8 +70,7 @@ class _GivenCall(Training):
         try:
             with own_work("putting copies of the tensors in place"):
                 leaves = self._put_in_place()
-            # The model may hold parts that the user has compiled.
-            with contextlib.nullcontext() if self.compiler else torch.compiler.set_stance("force_eager"):
+            with self._context():
                 outputs = self._call_and_differentiate(leaves)
             with own_work("reading the model's state"):
                 self._keep(Reachable(self._original.call))
@@ -79,6 +89,8 @@ class _GivenCall(Training):
         return state | {"gradient": self._gradients} if self._gradients else state
 
     def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        if torch.nn.parameter.is_lazy(tensor):
+            raise Aborted("skipped", "the model has lazy parameters: call it once before the check")
         result = self._convert(tensor)
         if not result.is_leaf:  # the copy of a special kind of tensor still leads back to the original
             result = result.detach().requires_grad_()
@@ -111,6 +123,8 @@ class _GivenCall(Training):
 
         reachable = self._reachable.with_tensors(cut_off)
         reachable.put_back()
+        for encoder in reachable.instances_of(torch.nn.TransformerEncoder):
+            encoder.use_nested_tensor = False  # that zeroes the padded positions, and Dynamo does not trace it
         tensors = {path: value for path, (_, value) in reachable.leaves.items() if torch.is_tensor(value)}
         return {path: leaf_of.get(id(each), each) for path, each in tensors.items() if each.requires_grad}
 

@@ -46,6 +46,9 @@ class Reachable:
         for put, contents in self._contents:
             put(contents)
 
+    def instances_of(self, kind: type) -> list[Any]:
+        return [each for each in self._seen.values() if isinstance(each, kind)]
+
     def with_tensors(self, change: Function) -> "Reachable":
         """Return the same contents with each tensor changed, and each NumPy array copied."""
         other, changed = copy.copy(self), dict[int, Any]()
