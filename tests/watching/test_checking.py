@@ -37,7 +37,10 @@ def test_checking_changes_nothing_that_the_program_computes(right, programs):
 def test_right_functions_pass(right):
     outcome = right[0]
     assert [each for each in outcome.program.findings if each.kind in ("mismatch", "error", "own_fault")] == []
-    assert (outcome.status, outcome.detail) == ("pass", "9 of its calls could not be checked")  # one raises on purpose
+    assert (outcome.status, outcome.detail) == (
+        "pass",
+        "of draws_from_numpy, runs_a_command, only the graphs were checked",
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,9 +73,9 @@ def test_gradients_are_checked_in_the_programs_own_backward_pass(right, name):
         ("draws_from_numpy", "it draws from NumPy's generator, which Dynamo replaces with torch's"),
     ],
 )
-def test_a_call_that_cannot_be_replayed_is_counted_and_not_checked(right, name, reason):
+def test_a_call_that_cannot_be_replayed_says_why(right, name, reason):
     [finding] = [each for each in of_function(right[0].program.findings, name) if each.kind == "unchecked"]
-    assert (finding.count, finding.detail) == (4, f"calls were not checked, because {reason}")
+    assert finding.detail.startswith(f"its graphs were checked, but its Python was not replayed, because {reason}.")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_a_call_that_cannot_be_replayed_is_counted_and_not_checked(right, name, 
         ("wrong_once", 7, "output", 1),
         ("wrong_gradient", 1, "args[0].grad", 8),
         ("loses_a_write", 1, "args[0]", 8),
-        ("WrongBuffer", 1, "self.total", 8),
+        ("WrongBuffer", 1, "the change of self.total", 8),
         ("misses_a_hook", 5, "output", 4),
     ],
 )
@@ -108,6 +111,12 @@ def test_a_saved_call_runs_without_the_program(wrong):
     config = load_config(Path(finding.saved_case).with_name("compilewatch.toml"), {})
     assert (config.models, config.modes) == ([finding.saved_case], ["training"])
     assert config.custom_variants["as-in-program"].backend == "eager"
+
+
+def test_only_its_owner_can_read_a_saved_call(wrong):
+    [finding] = [each for each in of_function(wrong.program.findings, "wrong_output") if each.saved_case]
+    folder = Path(finding.saved_case).parent
+    assert {each.stat().st_mode & 0o077 for each in (folder, *folder.iterdir())} == {0}
 
 
 def test_a_graph_break_has_its_line_and_a_cure(wrong, programs):

@@ -53,6 +53,73 @@ def test_max_calls_stops_an_endless_program_and_sampling_goes_on_until_then(watc
     assert 3 < outcome.program.checked_calls < 2_000
 
 
+SAVES_ON_SIGTERM = """
+import itertools, signal, torch
+from torch.utils.data import DataLoader
+asked = []
+signal.signal(signal.SIGTERM, lambda *_: asked.append(True))
+double = torch.compile(lambda x: 2 * x, backend="eager")
+for batch in itertools.cycle(DataLoader(torch.ones(10_000, 2), num_workers=1)):
+    double(batch)
+    if asked:
+        torch.save(double(batch), "checkpoint.pt")
+        break
+"""
+
+
+@pytest.mark.slow
+def test_at_max_calls_a_program_can_still_save_its_checkpoint(watch):
+    outcome, folder = watch(["sh", "-c", 'python -c "$0"; true', SAVES_ON_SIGTERM], max_calls=5)
+    assert (outcome.status, outcome.program.compiled_calls, (folder / "checkpoint.pt").exists()) == ("pass", 5, True)
+
+
+FULL_DISK = """
+import os, resource, sys, torch
+calls = iter(range(1, 99))
+def backend(graph, inputs):
+    return lambda x: [graph(x)[0] + (next(calls) == 5)]
+double, limits = torch.compile(lambda x: 2 * x, backend=backend), resource.getrlimit(resource.RLIMIT_FSIZE)
+for call in range(1, 6):
+    if call == 5:  # the limit falls inside the next event, as the end of a disk does
+        [events] = [each for each in os.scandir("logs") if each.name.endswith(".jsonl")]
+        resource.setrlimit(resource.RLIMIT_FSIZE, (events.stat().st_size + 10, limits[1]))
+    double(torch.ones(2))
+if sys.argv[1] == "freed":
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    torch.compile(lambda x: x + 1, backend="eager")(torch.ones(2))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("afterwards", "status", "detail"), [("freed", "mismatch", "call 5 of"), ("full", "inconclusive", "on a full disk")]
+)
+def test_a_wrong_call_on_a_full_disk_is_never_a_pass(watch, afterwards, status, detail):
+    outcome, _ = watch(["python", "-c", FULL_DISK, afterwards])
+    assert (outcome.status, detail in outcome.detail) == (status, True), outcome.detail
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("hidden", "detail"),
+    [
+        ("model(x)", "Linear was not checked, because it is called inside torch's profiler. Call it once outside"),
+        ("loss.backward()", "the gradients of Linear were not checked, because it is called inside torch's profiler"),
+    ],
+)
+def test_a_checked_helper_does_not_make_an_unchecked_model_pass(watch, hidden, detail):
+    source = f"""
+import torch
+x, model = torch.ones(2), torch.compile(torch.nn.Linear(2, 2), backend="aot_eager")
+torch.compile(lambda x: x + 1, backend="eager")(x)
+loss = model(x).sum() if {"loss" in hidden} else None
+with torch.profiler.profile():
+    {hidden}
+"""
+    outcome, _ = watch(["python", "-c", source])
+    assert (outcome.status, outcome.detail.startswith(detail)) == ("inconclusive", True), outcome.detail
+
+
 @pytest.mark.slow
 def test_what_was_seen_before_a_kill_is_kept(watch):
     outcome, _ = watch(loop("os.kill(os.getpid(), 9)"))
@@ -61,7 +128,7 @@ def test_what_was_seen_before_a_kill_is_kept(watch):
 
 @pytest.mark.slow
 def test_a_fault_of_ours_leaves_the_program_running_and_is_not_a_pass(watch):
-    sabotage = "import compilewatch.engine.watch.watcher as ours; ours.CallCheck = None\n"
+    sabotage = "import compilewatch.engine.replay.recording as ours; ours.Recording.replay = None\n"
     command = loop("sys.exit(0)")
     command[-1] = command[-1].replace("for step", sabotage + "for step")
     outcome, _ = watch(command)

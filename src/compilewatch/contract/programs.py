@@ -53,15 +53,15 @@ class WatchSettings(FrozenModel):
     """Compare compiled calls with eager. If false, only the compiler's activity is recorded, and the status is
     `inconclusive`. `watch --check` and `--no-check` override it.
     """
-    free_seconds: Annotated[float, Field(ge=0, le=1e9)] = 2.5
+    free_seconds: Annotated[float, Field(ge=0, le=1e9)] = 1
     """The seconds that checks may take at the start, which is enough for every call of a short program. Every call
-    is checked until 70% of this time is spent. After that, the numbers of the checked calls are 10% apart.
+    is checked until half of this time is spent. After that, the checked calls are ever further apart.
     """
-    overhead: Annotated[float, Field(ge=0, le=1e9)] = 0.03
-    """The time that checks may take after `free_seconds`, as a fraction of the program's own time. The program's
-    compiled functions share it equally.
+    overhead: Annotated[float, Field(ge=0, le=1e9)] = 0.01
+    """The time that checks may take besides `free_seconds`, as a fraction of the program's own time. The program's
+    compiled functions share both equally, and one that is called in training and in evaluation gets two shares.
     """
     eager_random: bool = False
-    """Make Inductor use eager's random number generator, so that functions that draw random numbers can be checked
-    from their first call. This changes the numbers that the program draws.
+    """Make Inductor use eager's random number generator, for a function whose random numbers eager cannot be
+    made to match. This changes the numbers that the program draws.
     """

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from compilewatch.contract.measurements import CompiledFunction, DynamoEvent, ProgramFinding
+from compilewatch.engine.watch.process_log import Counts
 from compilewatch.watching.cures import explain_graph_break, explain_recompile
 
 Event = dict[str, Any]  # see engine/watch/process_log.py
 _MAX_FINDINGS = 200  # of one kind, for one function
+_CHECK_IT_APART = "Check it on its own with compilewatch.check, or accept that it is unchecked with --no-check."
+_RUN_LONGER = "Let the program run for a few more steps."
 
 
 class FunctionLog:
@@ -33,19 +36,19 @@ class FunctionLog:
             file=self._file,
             line=self._line,
             rank=self.rank,
-            calls=self.counts["calls"],
-            checked_calls=self.counts["checked"],
-            checked_gradients=self.counts["gradients checked"],
-            wrong_calls=self.counts["wrong"],
-            refused_calls=sum(self._refusals("unchecked").values()),
-            eager_calls=self.counts["eager"],
+            calls=self.counts[Counts.CALLS],
+            checked_calls=self.counts[Counts.CHECKED],
+            checked_gradients=self.counts[Counts.GRADIENTS_CHECKED],
+            wrong_calls=self.counts[Counts.WRONG],
+            refused_calls=self.counts[Counts.UNCHECKED],
+            eager_calls=self.counts[Counts.EAGER],
             graph_breaks=sum(each.count for each in self.sites("graph_break")),
             recompiles=sum(each.count for each in self.sites("recompile")),
             limit_call=min((each["call"] for each in self._events["limit"]), default=None),
             compile_s=sum(each["seconds"] for each in compiles),
             last_compile_call=compiles[-1]["call"] if compiles else None,
             last_compile_at_s=compiles[-1]["time"] - self._started if compiles else None,
-            checking_s=self.counts["checking microseconds"] / 1e6,
+            checking_s=self.counts[Counts.CHECKING_MICROSECONDS] / 1e6,
             cache_hits=cache["hit"],
             cache_misses=cache["miss"] + cache["bypass"],
         )
@@ -70,17 +73,47 @@ class FunctionLog:
                 place = {"file": site.file, "line": site.line} if site.file else {}
                 yield self._finding(kind, call, detail, cure=cure, count=site.count, **place)
         for event in self._events["limit"][:1]:
-            detail = f"it hit the recompile limit, and {self.counts['eager']} calls ran eagerly"
+            detail = f"it hit the recompile limit, and {self.counts[Counts.EAGER]} calls ran eagerly"
             cure = "Remove the cause of its recompiles, or raise torch._dynamo.config.recompile_limit."
-            yield self._finding("recompile_limit", event["call"], detail, cure=cure, count=self.counts["eager"])
-        if self.counts["eager"] and not self._events["limit"]:
+            yield self._finding("recompile_limit", event["call"], detail, cure=cure, count=self.counts[Counts.EAGER])
+        if self.counts[Counts.EAGER] and not self._events["limit"]:
             detail = "no compiled code ran: Dynamo captured no graph for these calls, or compiling was turned off"
             cure = "Remove its graph breaks. After one, Dynamo leaves torch's own modules to eager."
             cure_if_known = cure if self.sites("graph_break") else None
-            yield self._finding("eager_fallback", None, detail, cure=cure_if_known, count=self.counts["eager"])
-        for counter, what in (("unchecked", "calls"), ("gradients unchecked", "gradients")):
-            for reason, count in self._refusals(counter).items():
-                yield self._finding("unchecked", None, f"{what} were not checked, because {reason}", count=count)
+            yield self._finding("eager_fallback", None, detail, cure=cure_if_known, count=self.counts[Counts.EAGER])
+        for counter, what in ((Counts.UNCHECKED, "calls"), (Counts.GRADIENTS_UNCHECKED, "gradients")):
+            for (reason, cure), count in self._refusals(counter).most_common():
+                yield self._finding(
+                    "unchecked", None, f"{what} were not checked, because {reason}", cure=cure, count=count
+                )
+        if self.has_only_graph_checks:
+            [((reason, _), count)] = self._refusals(Counts.NOT_REPLAYED).most_common(1)
+            detail = f"its graphs were checked, but its Python was not replayed, because {reason}"
+            yield self._finding(
+                "unchecked", None, f"{detail}. A stale guard or a lost side effect would not show", count=count
+            )
+
+    @property
+    def has_only_graph_checks(self) -> bool:
+        return bool(
+            self.counts[Counts.CHECKED] and self.counts[Counts.NOT_REPLAYED] and not self.counts[Counts.REPLAYED]
+        )
+
+    def gap(self) -> str | None:
+        """Say what ran as compiled code and was never checked, why, and what to do. Return None if nothing did."""
+        name = self._name if self.rank is None else f"{self._name} on rank {self.rank}"
+        counts = self.counts
+        if missing := counts[Counts.GRAPHS] - counts[Counts.CHECKED_GRAPHS]:
+            part = f"{missing} of the {counts[Counts.GRAPHS]} graphs of " if counts[Counts.CHECKED_GRAPHS] else ""
+            what, counter = f"{part}{name} {'were' if part and missing > 1 else 'was'}", Counts.UNCHECKED
+        elif missing := counts[Counts.BACKWARD_GRAPHS] - counts[Counts.CHECKED_BACKWARD_GRAPHS]:
+            part = "some" if counts[Counts.CHECKED_BACKWARD_GRAPHS] else "the"
+            what, counter = f"{part} gradients of {name} were", Counts.GRADIENTS_UNCHECKED
+        else:
+            return None
+        for (reason, cure), _ in self._refusals(counter).most_common(1):
+            return f"{what} not checked, because {reason}. {cure or _CHECK_IT_APART}"
+        return f"{what} not checked, because the program ended first. {_RUN_LONGER}"
 
     def _finding(self, kind: Any, call: int | None, detail: str, **fields: Any) -> ProgramFinding:
         place = {"file": self._file, "line": self._line}
@@ -88,9 +121,12 @@ class FunctionLog:
             kind=kind, function=self._name, rank=self.rank, call=call, detail=detail, **place | fields
         )
 
-    def _refusals(self, counter: str) -> dict[str, int]:
-        prefix = f"{counter}: "
-        return {name.removeprefix(prefix): count for name, count in self.counts.items() if name.startswith(prefix)}
+    def _refusals(self, name: str) -> Counter[tuple[str, str | None]]:
+        """Return a counter's values by reason and cure."""
+        found: Counter[tuple[str, str | None]] = Counter()
+        for counter in (each for each in self._events["counter"] if each["name"] == name and each["value"]):
+            found[tuple(counter["reason"])] += counter["value"]
+        return found
 
     def _sites_with_first_calls(self, kind: str) -> list[tuple[DynamoEvent, int]]:
         limit_calls = {each["call"] for each in self._events["limit"]}

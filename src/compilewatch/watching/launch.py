@@ -14,7 +14,7 @@ from typing import Literal
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
 from compilewatch.engine.secrets.masking import Secrets
-from compilewatch.engine.watch.process_log import STOP, VARIABLE, Instructions
+from compilewatch.engine.watch.process_log import INTACT, STOP, VARIABLE, Instructions, watched_processes
 from compilewatch.watching import processes
 from compilewatch.watching.output_relay import OutputRelay
 
@@ -24,7 +24,9 @@ _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
 _PR_SET_PDEATHSIG = 1  # prctl(2): choose the signal that a process gets when its parent dies
 _POLL_SECONDS = 0.05
 _SECONDS_FOR_OTHER_RANKS = 1  # to reach `max_calls` too
-_SECONDS_TO_EXIT = 10  # between SIGTERM and SIGKILL
+# After SIGTERM, a program is killed when it has written almost nothing for the first of these, or after the second.
+_SECONDS_TO_EXIT, _MOST_SECONDS_TO_EXIT = 30, 600
+_BYTES_OF_PROGRESS = 1 << 20
 _SECONDS_FOR_HELPERS = 3  # Inductor's compile workers, for example, end a moment after their parent
 _KEPT_OUTPUT_CHARACTERS = 2000
 
@@ -78,6 +80,7 @@ def run_program(
     secrets, given = Secrets([program.command], environment), Secrets([program.command], {}).values
     instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls, secrets=given)
     start = ProgramStart(command=shlex.join(secrets.mask_command(program.command)), time=time.time())
+    (logs / INTACT).touch()
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")
     if python:
         program, environment = _with_interpreter(program, environment, python)
@@ -89,7 +92,7 @@ def run_program(
         except OSError as error:
             end = ProgramEnd(exit_code=127, seconds=0, last_output=f"{error.filename}: {error.strerror}")
         else:
-            end = process.wait(logs / STOP, program.max_seconds)
+            end = process.wait(logs, program.max_seconds)
     has_failed = end.exit_code != 0 and not end.limit_reached
     last_output = secrets.mask(end.last_output)[-_KEPT_OUTPUT_CHARACTERS:] if has_failed else ""
     end = end.model_copy(update={"last_output": last_output})
@@ -120,22 +123,18 @@ class _Program:
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
         )
 
-    def wait(self, stop_file: Path, max_seconds: float | None) -> ProgramEnd:
-        """Wait for the end. Stop the program after `max_seconds`, or if it creates `stop_file`."""
-        limit, stopped_at = max_seconds or float("inf"), None
+    def wait(self, logs: Path, max_seconds: float | None) -> ProgramEnd:
+        """Wait for the end. Stop the program after `max_seconds`, or when it asks for that."""
+        limit, has_asked = max_seconds or float("inf"), False
         with self._forwarding_signals():
-            while self._process.poll() is None:
+            while self._process.poll() is None and self._seconds <= limit:
                 self._relay.pass_on(_POLL_SECONDS)
-                if stop_file.exists():
-                    limit = min(limit, self._seconds + _SECONDS_FOR_OTHER_RANKS)
-                if stopped_at is None and self._seconds > limit:
-                    stopped_at = self._seconds
-                    self._signal_all(signal.SIGTERM)
-                elif stopped_at and self._seconds > stopped_at + _SECONDS_TO_EXIT:
-                    self._signal_all(signal.SIGKILL)
-            seconds = stopped_at or self._seconds
-            # A shell ends at SIGTERM at once, while the program that it started may be saving a checkpoint.
-            left_running = self._wait_for_others(_SECONDS_TO_EXIT if stopped_at else _SECONDS_FOR_HELPERS)
+                if (logs / STOP).exists():
+                    limit, has_asked = min(limit, self._seconds + _SECONDS_FOR_OTHER_RANKS), True
+            seconds, is_stopped = self._seconds, self._process.poll() is None
+            if is_stopped:
+                self._stop(logs)
+            left_running = self._wait_for_others(_SECONDS_FOR_HELPERS)
             deadline = time.monotonic() + 1  # something that the program left running may go on writing
             while self._relay.pass_on(0) and time.monotonic() < deadline:
                 pass
@@ -143,10 +142,30 @@ class _Program:
             exit_code=self._process.returncode,
             seconds=seconds,
             last_output=self._relay.tail,
-            limit_reached=None if stopped_at is None else "max_calls" if stop_file.exists() else "max_seconds",
+            limit_reached=("max_calls" if has_asked else "max_seconds") if is_stopped else None,
             signal_passed_on=self._signal and self._signal.name,
             left_running=left_running,
         )
+
+    def _stop(self, logs: Path) -> None:
+        """Send SIGTERM, and give the program the time to save a checkpoint. Kill it if it neither ends nor writes."""
+        # A shell would not pass the signal on. But a DataLoader whose worker is signalled raises in the main process.
+        compiling = watched_processes(logs)
+        workers = {each for pid in compiling for each in processes.with_descendants(pid)[1:]} - compiling
+        _send(signal.SIGTERM, [pid for pid in self._all_processes() if pid not in workers])
+        start = last_progress = time.monotonic()
+        written = {pid: processes.bytes_written(pid) for pid in self._all_processes()}
+        # A shell ends at once, while the program that it started may still be at work.
+        while self._process.poll() is None or self._processes().keys() - workers:
+            (logs / STOP).unlink(missing_ok=True)  # a process at `max_calls` waits for this
+            self._relay.pass_on(_POLL_SECONDS)
+            now = {pid: processes.bytes_written(pid) for pid in self._all_processes()}
+            if sum(count - written.get(pid, 0) for pid, count in now.items()) > _BYTES_OF_PROGRESS:
+                written, last_progress = now, time.monotonic()
+            if time.monotonic() > min(last_progress + _SECONDS_TO_EXIT, start + _MOST_SECONDS_TO_EXIT):
+                break
+        _send(signal.SIGKILL, self._all_processes())
+        self._process.wait()
 
     def _wait_for_others(self, seconds: float) -> list[str]:
         """Wait up to `seconds` for the processes that outlive the program. Return the names of those that remain."""
@@ -181,11 +200,15 @@ class _Program:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    def _signal_all(self, number: int) -> None:
-        """Signal the program and all that it has started. A shell would not pass the signal on."""
-        for pid in dict.fromkeys([*processes.with_descendants(self._process.pid), *self._processes()]):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
+    def _all_processes(self) -> list[int]:
+        descendants = processes.with_descendants(self._process.pid) if self._process.poll() is None else []
+        return list(dict.fromkeys([*descendants, *self._processes()]))
+
+
+def _send(number: int, pids: list[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _has_terminal() -> bool:

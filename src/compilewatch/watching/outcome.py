@@ -61,8 +61,9 @@ def read_outcome(
     status, detail = (
         _wrong_result(program)
         or _failure(end, cut_short, {activity for _, activity in processes})
+        or _not_all_seen(folder, end, logs)
         or _nothing_proven(program, folder)
-        or ("pass", _limits_of_a_pass(program, end))
+        or ("pass", _limits_of_a_pass(program, end, logs))
     )
     if not program.is_complete or status not in ("pass", "inconclusive"):  # such times do not compare with others
         program = program.model_copy(update={"run_s": None, "cold_compile_s": None})
@@ -152,19 +153,32 @@ def _failure(end: ProgramEnd | None, cut_short: Outcome | None, doing: set[Activ
     return "crash" if end.exit_code == -signal.SIGKILL else "eager_error", f"the program {how}{output}"
 
 
-def _limits_of_a_pass(program: Program, end: ProgramEnd | None) -> str | None:
+def _not_all_seen(folder: Path, end: ProgramEnd | None, logs: list[FunctionLog]) -> tuple[Status, str] | None:
+    """A pass means that every compiled graph that ran was checked, with its gradients if it had any."""
+    if not process_log.is_whole(folder):
+        detail = "some of what was seen could not be written, as on a full disk. Make room, and watch it again"
+        return "inconclusive", detail
+    if end and end.left_running:
+        names = ", ".join(sorted(set(end.left_running)))
+        return "inconclusive", f"it left {names} running, whose further calls were not seen. End the script with `wait`"
+    if gaps := [gap for log in logs if (gap := log.gap())]:
+        others = f" {len(gaps) - 1} more of its functions or ranks have such a gap." if len(gaps) > 1 else ""
+        return "inconclusive", gaps[0] + others
+    return None
+
+
+def _limits_of_a_pass(program: Program, end: ProgramEnd | None, logs: list[FunctionLog]) -> str | None:
     notes = [f"it was stopped at its {end.limit_reached}"] if end and end.limit_reached else []
     if refused := sum(each.refused_calls for each in program.functions):
         notes.append(f"{refused} of its calls could not be checked")
+    if names := sorted({log.summary().function for log in logs if log.has_only_graph_checks}):
+        notes.append(f"of {', '.join(names)}, only the graphs were checked")
     return "; ".join(notes) or None
 
 
 def _nothing_proven(program: Program, folder: Path) -> tuple[Status, str] | None:
     if program.checked_calls:
         return None
-    refusals = [each for each in program.findings if each.kind == "unchecked"]
-    if refusals:
-        return "inconclusive", f"its {max(refusals, key=lambda each: each.count).detail}"
     if program.compiled_calls > program.eager_fallbacks:
         return "inconclusive", "no call was checked"
     if program.compiled_calls:

@@ -17,6 +17,14 @@ def with_descendants(pid: int) -> list[int]:
     return found
 
 
+def bytes_written(pid: int) -> int:
+    """Return how much a process has written to files, pipes and sockets."""
+    try:
+        return int(Path(f"/proc/{pid}/io").read_text().partition("wchar:")[2].split()[0])
+    except OSError:
+        return 0
+
+
 def running_with(variables: Mapping[str, str], group: int | None) -> dict[int, str]:
     """Return the name of each live process that was started with these variables or is in the group, by its id.
 

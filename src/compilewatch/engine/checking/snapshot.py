@@ -166,11 +166,11 @@ def _find_aliases(state: State) -> set[tuple[str, str]]:
         (first, second)
         for sharing in by_storage.values()
         for (first, role_a, a), (second, role_b, b) in combinations(sorted(sharing, key=lambda each: each[0]), 2)
-        if {role_a, role_b} != {EARLIER_OUTPUT} and _overlap(a, b)
+        if {role_a, role_b} != {EARLIER_OUTPUT} and share_elements(a, b)
     }
 
 
-def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+def share_elements(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Return whether two views of one storage share an element. If they do not, they cannot affect each other."""
     if a.data_ptr() == b.data_ptr() or a.element_size() != b.element_size():
         return True

@@ -14,16 +14,16 @@ OperatorHandler = Callable[[str, Any, Any, Any], Any]
 
 
 class InsteadOfEachOperator(TorchDispatchMode):
-    """A context in which a handler is called in place of each operator. Views count only with `also_views`."""
+    """A context in which a handler is called in place of each operator. Views do not count."""
 
     supports_higher_order_operators = True
 
-    def __init__(self, handler: OperatorHandler, *, also_views: bool = False) -> None:
+    def __init__(self, handler: OperatorHandler) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.handler, self._also_views = handler, also_views
+        self.handler = handler
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if isinstance(func, torch._ops.OpOverload) and (self._also_views or not func.is_view):
+        if isinstance(func, torch._ops.OpOverload) and not func.is_view:
             return self.handler(func.overloadpacket.__name__, func, args, kwargs or {})
         return func(*args, **(kwargs or {}))
 

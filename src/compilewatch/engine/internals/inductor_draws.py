@@ -1,97 +1,153 @@
 """Make eager operators draw the random numbers that Inductor's kernels would draw.
 
-Inductor takes one seed from torch's generator for each random operator, and computes every element from that seed and
-the element's position. A small kernel, compiled by Inductor itself, gives the same numbers for eager to use.
+Inductor rewrites most random operators as `rand`, `randn` and `randint`. A graph takes one seed for each of those from
+torch's generator, all in one call, and computes every element from its seed and its position. So eager's operators are
+rewritten by Inductor's own rules, and a small kernel, compiled by Inductor itself, turns each seed into the numbers.
 """
 
+import math
+import sys
+import traceback
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from compilewatch.engine.internals.dispatch import InsteadOfEachOperator
+from compilewatch.engine.internals.replay import is_capturing_cuda_graph
+
+aten = torch.ops.aten
 _Result = TypeVar("_Result")
-_kernels: dict[tuple[str, torch.device], Any] = {}
+_Kind = tuple[str, torch.device, tuple[int, ...]]  # rand, randn or randint, its device, and the limits of a randint
+States = list[torch.Tensor]  # of torch's generators
+_TORCH = Path(torch.__file__).parent
+_BETWEEN_CALLER_AND_HANDLER = tuple(map(str, (Path(__file__).parents[1], _TORCH / "_dynamo", _TORCH / "_compile.py")))
+_kernels: dict[_Kind, Any] = {}
+
+
+@dataclass(frozen=True)
+class GraphDraws:
+    """What one call of an Inductor graph took from torch's generators."""
+
+    seeds: Counter[torch.device]  # how many
+    states: tuple[States, States] | None = None  # before and after; None if the graph is all that is replayed
 
 
 class _KernelNeeded(BaseException):
     """A replay cannot compile, so it is abandoned, and started again once the kernel exists."""
 
 
-def torch_generator_states() -> bytes:
+def generator_states() -> States:
+    on_gpus = () if is_capturing_cuda_graph() else torch.cuda.default_generators  # those cannot be read then
     with torch._C._DisableTorchDispatch():
-        generators = torch.default_generator, *torch.cuda.default_generators
-        return b"".join(bytes(each.get_state().tolist()) for each in generators)
+        return [each.get_state() for each in (torch.default_generator, *on_gpus)]
 
 
-def with_inductors_draws(replay: Callable[[Any], _Result], graph_draws: dict[bytes, bytes]) -> _Result:
-    """Call `replay` with a handler for its operators.
+def are_same_states(a: States, b: States) -> bool:
+    with torch._C._DisableTorchDispatch():
+        return all(map(torch.equal, a, b))
 
-    `graph_draws` maps the generators' state before each compiled graph to their state after it. What the real call
-    drew between its graphs, it drew eagerly.
-    """
+
+def with_kernels(replay: Callable[[], _Result]) -> _Result:
+    """Call a replay that uses `InductorDraws`, after compiling the kernels that it turns out to need."""
     while True:
         try:
-            return replay(_Draws(graph_draws))
+            return replay()
         except _KernelNeeded as needed:
-            mode, device = needed.args
-            with torch.random.fork_rng([device] if device.type == "cuda" else []):  # autotuning draws its inputs
-                _kernels[mode, device] = _compile_kernel(mode, device)
+            [kind] = needed.args
+        with torch.random.fork_rng([kind[1]] if kind[1].type == "cuda" else []):  # autotuning draws its inputs
+            _kernels[kind] = _compile_kernel(*kind)
 
 
-class _Draws:
-    """Runs the operators of one replay."""
+class InductorDraws:
+    """Runs the operators of one replay. What the real call drew outside these graphs, it drew eagerly."""
 
-    def __init__(self, graph_draws: dict[bytes, bytes]) -> None:
-        self._graph_draws = graph_draws
-        self._end_of_graph: bytes | None = None  # set while the draws are those of a graph
+    def __init__(self, graphs: list[GraphDraws]) -> None:
+        self._graphs = graphs
+        self._graph = next((each for each in graphs if each.states is None), None)  # the one that is drawing now
+        self._seeds: dict[torch.device, list[torch.Tensor]] = {}  # those of its seeds that are left
         self._previous: str | None = None
+        self.seeds_taken: Counter[torch.device] = Counter()
 
     def __call__(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
         previous, self._previous = self._previous, name
-        if torch.Tag.nondeterministic_seeded not in operator.tags:
+        if not _is_random(operator, kwargs) or not self._is_in_a_graph():
             return operator(*args, **kwargs)
-        state = torch_generator_states()
-        if self._end_of_graph in (None, state):
-            self._end_of_graph = self._graph_draws.get(state)
-        if self._end_of_graph is None:
+        # Inductor compares a dropout's numbers in float32, whatever the dtype of its input.
+        with InsteadOfEachOperator(self._rewrite):
+            # On a CPU, eager's dropout is these two operators and then a product. Compiled, it is `native_dropout`.
+            if (previous, name) == ("empty_like", "bernoulli_") and isinstance(args[-1], float) and _is_in_dropout():
+                return args[0].copy_(torch.rand_like(args[0], dtype=torch.float32) > 1 - args[1])
+            if name == "native_dropout" and args[2] is not False and 0 < args[1] < 1:
+                kept = torch.rand_like(args[0], dtype=torch.float32) > args[1]
+                return kept * args[0] * (1 / (1 - args[1])), kept
             return operator(*args, **kwargs)
-        # On a CPU, eager's dropout is these two operators and then a product. Compiled, it is `native_dropout`.
-        if (previous, name) == ("empty_like", "bernoulli_") and isinstance(args[-1], float):
-            return args[0].copy_(_draw("rand", args[0]) > 1 - args[1])
-        return _run_operator(name, operator, args, kwargs)
 
+    def _is_in_a_graph(self) -> bool:
+        if self._graph and (self._graph.states is None or any(self._seeds.values())):
+            return True
+        now = generator_states()
+        if self._graph is None or (self._graph.states and are_same_states(now, self._graph.states[1])):
+            starting = (each for each in self._graphs if each.states and are_same_states(now, each.states[0]))
+            self._graph = next(starting, None)
+        return self._graph is not None
 
-def _run_operator(name: str, operator: Any, args: Any, kwargs: Any) -> Any:
-    if kwargs.get("generator") is not None:
+    def _rewrite(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
+        if not _is_random(operator, kwargs):
+            return operator(*args, **kwargs)
+        if name in ("rand", "randn") or operator is aten.randint.low:
+            *limits, size = args
+            device = torch.empty(0, device=kwargs.get("device")).device
+            dtype = kwargs.get("dtype") or (torch.int64 if limits else torch.float32)
+            return self._draw((name, device, tuple(limits)), size).to(dtype)
+        if rule := _inductors_rules().get(operator):
+            with InsteadOfEachOperator(self._rewrite):
+                if (result := rule(*args, **kwargs)) is not NotImplemented:
+                    return result
         return operator(*args, **kwargs)
-    if name in ("rand", "randn", "rand_like", "randn_like"):
-        make_empty = torch.ops.aten.empty_like if name.endswith("like") else torch.ops.aten.empty
-        result = make_empty(*args, **{key: each for key, each in kwargs.items() if key != "generator"})
-        return result.copy_(_draw(name.removesuffix("_like"), result))
-    if name == "native_dropout" and args[2] is not False and 0 < args[1] < 1:
-        kept = _draw("rand", args[0]) > args[1]
-        return kept * args[0] * (1 / (1 - args[1])), kept
-    if name == "bernoulli" and len(args) == 1:
-        return (_draw("rand", args[0]) < args[0]).to(args[0].dtype)
-    return operator(*args, **kwargs)
+
+    def _draw(self, kind: _Kind, size: list[int]) -> torch.Tensor:
+        if kind not in _kernels:
+            raise _KernelNeeded(kind)
+        device, limits, count = kind[1], torch.iinfo(torch.int64), math.prod(size)
+        assert self._graph is not None
+        with torch._C._DisableTorchDispatch():
+            if not self._seeds.get(device):
+                drawn = torch.randint(limits.min, limits.max, [self._graph.seeds[device] or 1], device=device)
+                self._seeds[device] = [each.clone() for each in drawn.split(1)]
+            self.seeds_taken[device] += 1
+            elements = torch.empty(max(2, count), dtype=torch.bool, device=device)
+            values: torch.Tensor = _kernels[kind](self._seeds[device].pop(0), elements)[0]
+            return values[:count].view(size).clone()
 
 
-def _draw(mode: str, like: torch.Tensor) -> torch.Tensor:
-    if (mode, like.device) not in _kernels:
-        raise _KernelNeeded(mode, like.device)
-    limits = torch.iinfo(torch.int64)
-    seed = torch.randint(limits.min, limits.max, [1], device=like.device)
-    with torch._C._DisableTorchDispatch():
-        size = torch.empty(max(2, like.numel()), dtype=torch.bool, device=like.device)
-        values: torch.Tensor = _kernels[mode, like.device](seed, size)[0]
-        return values.as_strided(like.shape, torch.empty_like(like, device="meta").stride())  # in the order of memory
+def _is_random(operator: Any, kwargs: Any) -> bool:
+    return torch.Tag.nondeterministic_seeded in operator.tags and kwargs.get("generator") is None
 
 
-def _compile_kernel(mode: str, device: torch.device) -> Any:
+def _inductors_rules() -> dict[Any, Callable[..., Any]]:
+    from torch._inductor.decomposition import fast_random_decomps
+
+    return fast_random_decomps()
+
+
+def _is_in_dropout() -> bool:
+    """Return whether `bernoulli_` comes from inside one of torch's operators, and not from code that names it."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+    caller = next(code for code in callers if not code.co_filename.startswith(_BETWEEN_CALLER_AND_HANDLER))
+    return "bernoulli_" not in caller.co_names
+
+
+def _compile_kernel(mode: str, device: torch.device, limits: tuple[int, ...]) -> Any:
     from torch._inductor import inductor_prims
 
     def draw(seed: torch.Tensor, size: torch.Tensor) -> list[torch.Tensor]:
+        if limits:
+            return [inductor_prims.randint(*limits, [size.numel()], inductor_prims.lookup_seed(seed, 0))]
         return [inductor_prims.random([size.numel()], inductor_prims.lookup_seed(seed, 0), mode)]
 
     inputs = [torch.zeros(1, dtype=torch.int64, device=device), torch.empty(4099, dtype=torch.bool, device=device)]

@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, Protocol
+from unittest.mock import patch
 
 import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
-from torch._dynamo import convert_frame, eval_frame, utils
+from torch._dynamo import convert_frame, eval_frame, output_graph, utils
 from torch._dynamo.callback import callback_handler
+
+from compilewatch.engine.internals.captured import CapturedGraph
 
 Function = Callable[..., Any]
 
@@ -28,8 +31,8 @@ class CompileListener(Protocol):
     def on_compiled(self, compile_id: str, seconds: float, cache: Counter[str]) -> None:
         """Dynamo has compiled a frame, or the backward pass of one. `cache` counts hits, misses and bypasses."""
 
-    def call_graph(self, code: CodeType, graph: Function, *args: Any) -> Any:
-        """Call a compiled graph of this code, and return its results."""
+    def wrap_graph(self, code: CodeType, graph: CapturedGraph | Exception, compiled: Function) -> Function:
+        """Return what is to be called in place of a compiled graph. If it could not be copied, `graph` says why."""
 
     def on_recompile_limit(self, code: CodeType) -> None:
         """From now on, this code runs eagerly wherever its earlier compiles do not fit."""
@@ -51,7 +54,9 @@ def hidden_from_dynamo(function: Function) -> Function:
 _HIDDEN_CODE = hidden_from_dynamo(len).__code__
 
 
-def intercept_compiled_functions(wrap: Callable[[Function, Function, dict[str, Any] | None], Function]) -> None:
+def intercept_compiled_functions(
+    wrap: Callable[[Function, Function, dict[str, Any] | None], Function],
+) -> contextlib.AbstractContextManager[Any]:
     """Replace each function that torch.compile returns with `wrap(compiled, original, settings)`.
 
     Every way to compile comes here, since a compiled module's `forward` is such a function. `settings` has
@@ -72,7 +77,30 @@ def intercept_compiled_functions(wrap: Callable[[Function, Function, dict[str, A
         vars(result).update(vars(compiled), _torchdynamo_wrapper_id=id(result), _compilewatch_original=original)
         return result
 
-    eval_frame.OptimizeContext.__call__ = hidden_from_dynamo(on_optimize)  # type: ignore[method-assign]
+    return patch.object(eval_frame.OptimizeContext, "__call__", hidden_from_dynamo(on_optimize))
+
+
+@contextlib.contextmanager
+def intercept_backward_passes(around: Callable[..., contextlib.AbstractContextManager[Any]]) -> Iterator[None]:
+    """Run each backward pass in the context `around(roots, inputs)`. `inputs` are those that it was asked about."""
+    run_backward = torch.autograd.graph._engine_run_backward
+
+    def on_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
+        context = hidden_from_dynamo(around)(roots, args[3] if len(args) > 3 else kwargs.get("inputs") or ())
+        hidden_from_dynamo(context.__enter__)()
+        try:
+            result = run_backward(roots, *args, **kwargs)
+        except BaseException as error:
+            hidden_from_dynamo(context.__exit__)(type(error), error, error.__traceback__)
+            raise
+        hidden_from_dynamo(context.__exit__)(None, None, None)
+        return result
+
+    # Not `hidden_from_dynamo`, which would keep Dynamo from the program's hooks as well.
+    for code in (on_backward.__code__, hidden_from_dynamo.__code__):
+        eval_frame.skip_code(code)
+    with patch.object(torch.autograd, "_engine_run_backward", on_backward):
+        yield
 
 
 def original_of(function: FunctionType) -> Function | None:
@@ -84,28 +112,39 @@ def module_of(original: Function) -> torch.nn.Module | None:
     """Return the module whose call this is, if a module was compiled."""
     if getattr(original, "__name__", None) in ("_call_impl", "_wrapped_call_impl"):
         return getattr(original, "__self__", None)
-    wrapped = inspect.getattr_static(original, "__wrapped__", None)  # Dynamo wraps torch's own modules in a function
-    return wrapped if isinstance(wrapped, torch.nn.Module) else None
+    return inner if isinstance(inner := without_wrapper(original), torch.nn.Module) else None
 
 
-def follow_compiles(listener: CompileListener) -> None:
-    """Tell the listener of everything that is compiled from now on."""
+def without_wrapper(original: Function) -> Function:
+    """Return the module itself, if this is the function in which Dynamo wraps one of torch's own modules."""
+    wrapped = inspect.getattr_static(original, "__wrapped__", None)
+    is_dynamos = type(original) is FunctionType and original.__code__.co_filename.startswith(f"{_TORCH}_dynamo/")
+    return wrapped if is_dynamos and isinstance(wrapped, torch.nn.Module) else original
+
+
+@contextlib.contextmanager
+def follow_compiles(listener: CompileListener) -> Iterator[None]:
+    """Tell the listener of everything that is compiled in this context."""
     compile_frame, exceeds_limit = convert_frame._compile, vars(convert_frame)["exceeds_recompile_limit"]
-    install_callbacks = callback_handler.install_callbacks
+    install_callbacks, call_backend = callback_handler.install_callbacks, output_graph.OutputGraph.call_user_compiler
     frames: list[CodeType] = []  # those being compiled; Dynamo's lock lets only one thread in
 
-    def on_frame(code: CodeType, namespace: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    def on_frame(code: CodeType, *args: Any, **kwargs: Any) -> Any:
         frames.append(code)
         try:
-            result = compile_frame(code, namespace, *args, **kwargs)
+            return compile_frame(code, *args, **kwargs)
         finally:
             frames.pop()
-        # The rewritten code finds its graphs under these names in its globals.
-        for name in result.guarded_code.code.co_names if result.guarded_code else ():
-            if name.startswith("__compiled_fn") and name in namespace:
-                through_listener = hidden_from_dynamo(functools.partial(listener.call_graph, code, namespace[name]))
-                namespace[name] = functools.update_wrapper(through_listener, namespace[name])
-        return result
+
+    def on_graph(output: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+        if output.export or not frames:  # the result is taken apart or saved, and not called
+            return call_backend(output, module, *args, **kwargs)
+        graph: CapturedGraph | Exception
+        try:
+            graph = CapturedGraph(module, getattr(output.compiler_fn, "__name__", ""), output.param_name_to_source)
+        except Exception as error:
+            graph = error
+        return listener.wrap_graph(frames[-1], graph, call_backend(output, module, *args, **kwargs))
 
     def on_limit_check(*args: Any, **kwargs: Any) -> Any:
         if (answer := exceeds_limit(*args, **kwargs))[0] and frames:
@@ -119,16 +158,21 @@ def follow_compiles(listener: CompileListener) -> None:
             with install_callbacks(trigger, compile_id):
                 yield
         finally:
-            listener.on_compiled(compile_id, time.perf_counter() - start, _cache_counts() - before)
+            if getattr(trigger, "name", None) != "CUDAGRAPH_RECORDING":  # that runs code which is compiled already
+                listener.on_compiled(compile_id, time.perf_counter() - start, _cache_counts() - before)
 
-    vars(convert_frame).update(_compile=on_frame, exceeds_recompile_limit=on_limit_check)
-    callback_handler.install_callbacks = on_compiling  # type: ignore[method-assign]
+    with (
+        patch.multiple(convert_frame, _compile=on_frame, exceeds_recompile_limit=on_limit_check),
+        patch.object(output_graph.OutputGraph, "call_user_compiler", on_graph),
+        patch.object(callback_handler, "install_callbacks", on_compiling),
+    ):
+        yield
 
 
-def use_eager_random_numbers() -> None:
+def use_eager_random_numbers() -> contextlib.AbstractContextManager[Any]:
     from torch._inductor import config
 
-    config.fallback_random = True
+    return config.patch(fallback_random=True)  # type: ignore[no-any-return]
 
 
 def is_compiler_failure(error: BaseException) -> bool:

@@ -2,46 +2,48 @@
 
 import contextlib
 import gc
-import io
 import logging
 import signal
-import socket
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any, NoReturn
+from typing import Any
 from unittest.mock import patch
 
 import torch
 
-from compilewatch.engine.internals import replay
-from compilewatch.engine.internals.dispatch import OperatorHandler
 from compilewatch.engine.origins import Origin, origin_of_file
+from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.generators import GeneratorLoan
-from compilewatch.engine.replay.refusal import CannotCheck
+from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients
+from compilewatch.engine.replay.tensor_copier import TensorCopier
 
-_SYSTEM_MODULES = frozenset(["posix", "_socket", "_posixsubprocess", "_sqlite3", "_signal", "atexit"])
-_HARMLESS_SYSTEM_CALLS = frozenset(
-    ["getpid", "getuid", "fspath", "stat", "lstat", "access", "listdir", "getcwd", "cpu_count", "urandom", "uname"]
-)
-_OUTSIDE_FUNCTIONS = frozenset(["open", "input", "start_new_thread", "start_joinable_thread", "breakpoint"])
 _DEFERRED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGCHLD")
+_ENGINE = f"{Path(__file__).parents[1]}/"
+# These hand out a tensor's memory, which can then be changed without any operator.
+_EXPOSE_MEMORY = frozenset(["numpy", "_to_dlpack", "_to_dlpack_versioned"])
+_USE_GRADIENTS = frozenset(["grad", "_grad", "backward"])
 
 
 class Containment:
     """Follows one replay through Python's profiling hook, and abandons it before it reaches the outside world.
 
-    `before_running` is called with the first frame of each function that is not torch's or Python's own.
+    `before_running` is called with the first frame of each function that is not torch's or Python's own. `recorded`
+    made the tensors that the replay starts from.
     """
 
-    def __init__(self, before_running: Callable[[FrameType], None], generators: GeneratorLoan) -> None:
-        self._before_running, self._generators = before_running, generators
+    def __init__(
+        self, before_running: Callable[[FrameType], None], generators: GeneratorLoan, recorded: TensorCopier
+    ) -> None:
+        self._before_running, self._generators, self._recorded = before_running, generators, recorded
         self._seen: set[CodeType] = set()
-        self._import: FrameType | None = None  # an import happens only once, so it runs unrestricted
+        self._unfollowed: FrameType | None = None  # until it returns, anything is allowed
         self._signals: list[tuple[Any, int]] = []
         self._refusal: CannotCheck | None = None
+        self._mentions_gradients = self._may_use_gradients = False
         self.asks_whether_compiled = False  # whether the code may do something else on purpose when it is compiled
 
     @contextlib.contextmanager
@@ -66,62 +68,87 @@ class Containment:
                 except Exception as error:
                     raise SignalHandlerError from error
 
-    def run(self, function: Callable[[], Any]) -> Any:
-        if sys.getprofile() is not None:
-            raise CannotCheck("a Python profiler is running")
+    @contextlib.contextmanager
+    def contained(self, *, runs_only_torch: bool) -> Iterator[None]:
+        """Run a block in silence. Unless it `runs_only_torch`, follow each of its calls."""
         with _silenced():
+            if runs_only_torch:
+                yield
+                return
+            if sys.getprofile() is not None:
+                raise CannotCheck("a Python profiler is running")
             sys.setprofile(self._on_event)
             try:
-                return function()
+                yield
             finally:
                 sys.setprofile(None)
+                self._may_use_gradients = True  # whatever follows is our own backward pass
                 if self._refusal:  # a bare `except` may have swallowed it
                     raise self._refusal
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         try:
-            if self._import:
-                self._import = None if event == "return" and frame is self._import else self._import
+            if self._unfollowed:
+                self._unfollowed = None if event == "return" and frame is self._unfollowed else self._unfollowed
                 if frame.f_code.co_name == "<module>" and origin_of_file(frame.f_code.co_filename) is Origin.USER:
                     raise CannotCheck("it imports one of the program's modules for the first time")
             elif event == "call":
                 self._on_python_call(frame)
-            elif event == "c_call":
-                _refuse_if_outside(argument)
-                self._generators.before_builtin(argument)
+            elif event == "c_call" and not frame.f_code.co_filename.startswith(_ENGINE):
+                self._on_native_call(argument)
         except CannotCheck as refusal:
             self._refusal = refusal
             raise
 
+    def _on_native_call(self, function: Any) -> None:
+        if not native_code.is_harmless_function(function):
+            raise CannotCheck(f"it calls {native_code.name_of(function)}(), whose effect cannot be undone")
+        if function.__name__ in _EXPOSE_MEMORY and self._recorded.shared:
+            raise NeedsCopies
+        self._generators.before_builtin(function)
+
     def _on_python_call(self, frame: FrameType) -> None:
         code = frame.f_code
-        if code.co_name == "_find_and_load" and code.co_filename.startswith("<frozen importlib"):
-            self._import = frame
+        # An import happens only once. torch.compile, which FlexAttention calls, does nothing in a replay.
+        is_import = code.co_name == "_find_and_load" and code.co_filename.startswith("<frozen importlib")
+        if is_import or (code.co_name == "compile" and code.co_filename == torch.__file__):
+            self._unfollowed = frame
         elif code.co_name in ("is_compiling", "is_dynamo_compiling") and frame.f_back:
             self.asks_whether_compiled |= origin_of_file(frame.f_back.f_code.co_filename) is not Origin.FOUNDATION
-        elif code not in self._seen and origin_of_file(code.co_filename) is not Origin.FOUNDATION:
+        elif code not in self._seen:
+            self._seen.add(code)
+            if not code.co_filename.startswith(_ENGINE):
+                self._on_new_code(frame)
+
+    def _on_new_code(self, frame: FrameType) -> None:
+        if frame.f_globals.get("__name__") == "ctypes":  # the calls that it makes into C cannot be seen
+            raise CannotCheck("it calls a C library through ctypes, whose effect cannot be undone")
+        if origin_of_file(frame.f_code.co_filename) is not Origin.FOUNDATION:
             if self._signals:
                 raise CannotCheck("the program received a signal")
-            self._seen.add(code)
             self._generators.before_running(frame)
             self._before_running(frame)
+        self._mentions_gradients |= not _USE_GRADIENTS.isdisjoint(frame.f_code.co_names)
+        if self._mentions_gradients and self._recorded.left_out_gradients and not self._may_use_gradients:
+            raise NeedsGradients
+
+
+@contextlib.contextmanager
+def unfollowed() -> Iterator[None]:
+    """Let a block inside a replay do as it likes. It must be known to be harmless."""
+    hook = sys.getprofile()
+    is_ours = type(getattr(hook, "__self__", None)) is Containment
+    if is_ours:
+        sys.setprofile(None)
+    try:
+        yield
+    finally:
+        if is_ours:
+            sys.setprofile(hook)
 
 
 class SignalHandlerError(BaseException):
     """One of the program's signal handlers raised this exception's cause, which must reach the program."""
-
-
-def _refuse_if_outside(function: Any) -> None:
-    module, name, owner = function.__module__, function.__name__, function.__self__
-    if module is None:
-        if isinstance(owner, io.IOBase | socket.socket) and not isinstance(owner, io.StringIO | io.BytesIO):
-            _refuse(f"{type(owner).__name__}.{name}")
-    elif name in _OUTSIDE_FUNCTIONS or (module in _SYSTEM_MODULES and name not in _HARMLESS_SYSTEM_CALLS):
-        _refuse(name)
-
-
-def _refuse(call: str) -> NoReturn:
-    raise CannotCheck(f"it calls {call}(), whose effect cannot be undone")
 
 
 @contextlib.contextmanager
@@ -162,28 +189,3 @@ class _MutedFor:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
-
-
-class OperatorGuard:
-    """Refuses operators that would reach another rank, or change or differentiate a tensor of the program's."""
-
-    def __init__(self, copies: list[torch.Tensor], generators: GeneratorLoan, run: OperatorHandler) -> None:
-        self._copies, self._generators, self._run = copies, generators, run  # `copies` grows while the replay runs
-        self._counted = 0
-        self._own_storages: set[int] = set()
-
-    def __call__(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
-        if replay.communicates(operator):
-            raise CannotCheck("it communicates with other ranks")
-        for tensor in self._copies[self._counted :]:
-            self._own_storages.update(replay.storage_ids([tensor, tensor.grad if tensor.is_leaf else None]))
-        self._counted = len(self._copies)
-        if not self._own_storages.issuperset(
-            replay.storage_ids(replay.changed_or_differentiated(operator, args, kwargs))
-        ):
-            raise CannotCheck("it changes or trains a tensor that could not be copied")
-        self._generators.before_operator(operator)
-        results = self._run(name, operator, args, kwargs)
-        if replay.allocates(operator):
-            self._own_storages.update(replay.storage_ids(results if isinstance(results, tuple | list) else [results]))
-        return results

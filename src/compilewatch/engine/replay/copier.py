@@ -21,9 +21,11 @@ import torch
 
 from compilewatch.engine.internals import interception, replay
 from compilewatch.engine.origins import Origin, origin_of_module
+from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 
 _PLAIN = frozenset([type(None), bool, int, float, complex, str, bytes, range, slice, object, types.EllipsisType])
+_COMPARED = frozenset([type(None), bool, int, float, complex, str, bytes])
 _SHARED_CLASSES = (enum.Enum, logging.Logger, str, int, float, property, staticmethod, classmethod)
 # Objects of these packages hold no state that a compiled function would change.
 _SHARED_PACKAGES = tuple(
@@ -31,7 +33,7 @@ _SHARED_PACKAGES = tuple(
     for name in (
         *("typing", "dataclasses", "inspect", "pathlib", "re", "datetime", "decimal", "operator", "_contextvars", "os"),
         *("torch._ops", "torch._library", "torch.library", "torch._higher_order_ops", "torch._dynamo", "torch.jit"),
-        *("torch.backends", "torch.cuda", "torch.distributed.device_mesh", "torch.distributed.tensor", "triton"),
+        *("torch.backends", "torch.distributed.device_mesh", "torch.distributed.tensor"),
     )
 )
 _CONTAINERS = (
@@ -40,6 +42,16 @@ _CONTAINERS = (
 )
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 _CACHED_FUNCTION = type(functools.cache(len))
+_TORCH_CONSTANTS = (
+    torch.dtype,
+    torch.device,
+    torch.layout,
+    torch.memory_format,
+    torch.qscheme,
+    torch.finfo,
+    torch.iinfo,
+)
+_MODULE_CONTENTS = ("_modules", "_parameters", "_buffers")
 _MAX_ITEMS = 100_000  # in one container
 _MAX_OBJECTS = 500_000
 _MAX_ARRAY_BYTES = 64 << 20
@@ -53,46 +65,55 @@ class Copier:
 
     def __init__(
         self,
-        copy_tensor: Callable[[torch.Tensor], torch.Tensor],
+        copy_tensor: Callable[[torch.Tensor], Any],
         on_namespace: Callable[[Any], None] = lambda owner: None,
     ) -> None:
         self._copy_tensor, self._on_namespace = copy_tensor, on_namespace
         self._copies: dict[int, Any] = {}  # by the id of the original
-        self._originals: list[Any] = []  # kept alive, so that no id is used twice
-        self.leaves: dict[str, Any] = {}  # each original tensor and integer, by its path, such as `self.norm.weight`
+        self.originals: list[Any] = []  # kept alive, so that no id is used twice
+        # Each original tensor and plain value, and each container's length, by a path such as `self.norm.weight`.
+        self.leaves: dict[str, Any] = {}
 
     def copy_of(self, original: Any) -> Any:
         """Return the copy that was made of an object."""
         return self._copies[id(original)]
 
     def tensors(self) -> dict[str, torch.Tensor]:
-        return {path: leaf for path, leaf in self.leaves.items() if type(leaf) is not int}
+        return {path: leaf for path, leaf in self.leaves.items() if issubclass(type(leaf), torch.Tensor)}
 
     def copy(self, value: Any, path: str) -> Any:
         kind = type(value)
-        if kind is int or issubclass(kind, torch.Tensor):
+        if kind in _COMPARED or issubclass(kind, torch.Tensor):
             self.leaves[path] = value
         if kind in _PLAIN or kind is Unavailable:
             return value
         if id(value) not in self._copies:
-            if len(self._originals) > _MAX_OBJECTS:
+            if len(self.originals) > _MAX_OBJECTS:
                 raise CannotCheck(f"it can reach over {_MAX_OBJECTS:,} Python objects")
-            self._originals.append(value)
+            self.originals.append(value)
             self._copies[id(value)] = self._copy_by_kind(value, kind, path)
+        elif kind is tuple:  # Python shares equal tuples at will, so each place that holds one lists its leaves
+            self._copy_tuple(value, kind, path)
         return self._copies[id(value)]
 
     def _copy_by_kind(self, value: Any, kind: type, path: str) -> Any:
         if kind in (dict, list, set, collections.OrderedDict):
-            return self._copy_object(value, kind, path)
+            return self._copy_object(value, kind, path) if value else kind()  # each module has a dozen empty ones
         if issubclass(kind, torch.Tensor):
             result = self._copies[id(value)] = self._copy_tensor(value)
-            if value.is_leaf and value.grad is not None:
+            if type(result) is Unavailable:
+                return result
+            if value.is_leaf and value.grad is not None and result.grad is not None:
                 self.leaves[f"{path}.grad"] = value.grad
-                self._originals.append(value.grad)
+                self.originals.append(value.grad)
                 self._copies.setdefault(id(value.grad), result.grad)
             if result is not value and kind in (torch.Tensor, torch.nn.Parameter):
                 vars(result).update({name: self.copy(each, f"{path}.{name}") for name, each in vars(value).items()})
             return result
+        if issubclass(kind, type) and native_code.is_native_class(value):
+            return Unavailable(f"class {value.__name__} from a C extension")
+        if kind is types.ModuleType and value.__name__ == "ctypes":
+            return Unavailable("C library")
         if issubclass(kind, type | types.ModuleType):
             self._on_namespace(value)
             return value
@@ -105,9 +126,11 @@ class Copier:
         if issubclass(kind, torch.nn.parallel.DistributedDataParallel):
             if replay.will_receive_buffers(value):
                 raise CannotCheck("DistributedDataParallel first replaces its buffers with those of rank 0")
-            return self.copy(value.module, f"{path}.module")  # on this rank, that computes the same
+            return self.copy(value.module, path)  # on this rank, that computes the same
         if _is_shared(value, kind):
             return value
+        if kind.__module__.startswith("triton."):  # a kernel writes to memory without any operator
+            return Unavailable("Triton kernel")
         if issubclass(kind, torch.utils.data.Dataset | torch.utils.data.DataLoader) or hasattr(kind, "__del__"):
             return _SilentStream(value) if _is_output_stream(value) else Unavailable(kind.__name__)
         return self._copy_object(value, kind, path)
@@ -121,12 +144,18 @@ class Copier:
             result = self._copies[id(value)] = base.__new__(kind)
         except TypeError:
             return self._copy_native(value, kind, path)
+        if hasattr(base, "__len__") and (length := base.__len__(value)):
+            self.leaves[f"len({path})"] = length
         if issubclass(base, dict):
+            owner, _, attribute = path.rpartition(".")
             for position, (key, item) in enumerate(list(base.items(value))):
                 name = repr(key) if type(key) in (str, int) else position  # an optimizer's keys are tensors
-                key_copy = key if type(key) in _PLAIN else self._copy_key(key, f"list({path})[{position}]")
-                base.__setitem__(result, key_copy, self.copy(item, f"{path}[{name}]"))
-        elif base in (list, set, collections.deque):
+                key_copy = key if type(key) in _PLAIN else self._copy_unnamed(key, f"list({path})[{position}]")
+                item_path = f"{owner}.{key}" if attribute in _MODULE_CONTENTS else f"{path}[{name}]"
+                base.__setitem__(result, key_copy, self.copy(item, item_path))
+        elif base is set:
+            base.__init__(result, [self._copy_unnamed(item, f"list({path})[]") for item in list(base.__iter__(value))])
+        elif base in (list, collections.deque):
             items = [self.copy(item, f"{path}[{position}]") for position, item in enumerate(list(base.__iter__(value)))]
             base.__init__(result, items, *([value.maxlen] if base is collections.deque else []))
         if base is collections.defaultdict:
@@ -135,10 +164,12 @@ class Copier:
             self._copy_attributes(value, result, base, path)
         return result
 
-    def _copy_key(self, key: Any, path: str) -> Any:
-        """Copy a dict's key. A tensor that is one has a more telling path elsewhere."""
-        result = self.copy(key, path)
-        self.leaves.pop(path, None)
+    def _copy_unnamed(self, value: Any, path: str) -> Any:
+        """Copy a value without listing its leaves. A set's member, for example, has no path that always leads to it."""
+        known = len(self.leaves)
+        result = self.copy(value, path)
+        while len(self.leaves) > known:
+            self.leaves.popitem()
         return result
 
     def _copy_attributes(self, value: Any, result: Any, base: Any, path: str) -> None:
@@ -148,16 +179,25 @@ class Copier:
             if attributes is value:  # a dict that offers its items as attributes
                 base.__setattr__(result, "__dict__", result)
             else:
-                copies = {name: self.copy(each, f"{path}.{name}") for name, each in list(attributes.items())}
+                copies = {name: self._copy_attribute(each, path, name) for name, each in list(attributes.items())}
                 base.__getattribute__(result, "__dict__").update(copies)
         for owner in (each for each in type(value).__mro__ if "__slots__" in vars(each)):
             for name, slot in vars(owner).items():
-                if isinstance(slot, types.MemberDescriptorType) and hasattr(value, name):
-                    slot.__set__(result, self.copy(slot.__get__(value), f"{path}.{name}"))
+                if isinstance(slot, types.MemberDescriptorType):
+                    try:
+                        contents = slot.__get__(value)
+                    except AttributeError:  # it is empty; `hasattr` would ask the class's own `__getattr__` instead
+                        continue
+                    slot.__set__(result, self.copy(contents, f"{path}.{name}"))
+
+    def _copy_attribute(self, value: Any, owners_path: str, name: Any) -> Any:
+        copy = self._copy_unnamed if replay.is_dynamos_attribute(str(name)) else self.copy
+        return copy(value, f"{owners_path}.{name}")
 
     def _copy_tuple(self, value: Any, kind: type, path: str) -> Any:
         base: Any = tuple if issubclass(kind, tuple) else frozenset
-        items = [self.copy(item, f"{path}[{position}]") for position, item in enumerate(base.__iter__(value))]
+        copy_item = self.copy if base is tuple else self._copy_unnamed
+        items = [copy_item(item, f"{path}[{position}]") for position, item in enumerate(base.__iter__(value))]
         if all(item is original for item, original in zip(items, base.__iter__(value), strict=True)):
             return value
         return kind(items) if hasattr(kind, "n_fields") else base.__new__(kind, items)  # as in torch.return_types
@@ -187,11 +227,13 @@ class Copier:
         """Copy a callable that holds on to other objects. Return None if the value is no such thing."""
         if kind is types.MethodType:
             return kind(self.copy(value.__func__, f"{path}.__func__"), self.copy(value.__self__, path))
+        if kind is types.BuiltinFunctionType and value.__module__ and not native_code.is_harmless_function(value):
+            return Unavailable(f"function {value.__name__} from a C extension")
         if kind in (types.BuiltinMethodType, types.MethodWrapperType):
             owner = self.copy(value.__self__, path) if value.__name__ != "apply" and value.__module__ is None else None
-            if type(owner) is Unavailable and origin_of_module(type(value.__self__).__module__) is Origin.FOUNDATION:
+            if type(owner) is Unavailable:
                 return owner
-            is_copied = owner is not None and owner is not value.__self__ and type(owner) is not Unavailable
+            is_copied = owner is not None and owner is not value.__self__
             return getattr(owner, value.__name__) if is_copied else value
         if kind is functools.partial:
             parts = {name: self.copy(getattr(value, name), f"{path}.{name}") for name in ("func", "args", "keywords")}
@@ -211,6 +253,8 @@ class Copier:
             return value.copy("K") if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
         if issubclass(kind, random.Random | torch.Generator | bytearray) or kind.__module__.startswith("numpy.random"):
             return copy.deepcopy(value)
+        if not native_code.is_harmless_module(package) and not hasattr(kind, "__members__"):
+            return Unavailable(kind.__name__)
         if hasattr(kind, "__next__"):
             try:
                 build, arguments, *state = value.__reduce__()
@@ -220,9 +264,10 @@ class Copier:
             if state:
                 result.__setstate__(self.copy(state[0], path))
             return result
-        is_constant = kind.__module__ == "torch" or hasattr(kind, "__members__")  # a dtype, or a C++ enum
+        is_constant = issubclass(kind, _TORCH_CONSTANTS) or hasattr(kind, "__members__")  # the latter is a C++ enum
         is_constant |= package in ("builtins", "numpy") and not hasattr(kind, "__setitem__")
-        return value if is_constant or (callable(value) and package != "weakref") else Unavailable(kind.__name__)
+        is_function = callable(value) and package != "weakref" and not issubclass(kind, torch.ScriptObject)
+        return value if is_constant or is_function else Unavailable(kind.__name__)
 
 
 def _is_shared(value: Any, kind: type) -> bool:

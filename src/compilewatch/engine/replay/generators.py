@@ -3,8 +3,6 @@
 import pickle
 import random
 import sys
-import threading
-import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, Literal, get_args
@@ -12,17 +10,16 @@ from typing import Any, Literal, get_args
 import torch
 
 from compilewatch.engine.internals import replay
-from compilewatch.engine.origins import Origin, origin_of_file
+from compilewatch.engine.replay.threads import another_thread_runs_users_code
 
 Library = Literal["torch", "python", "numpy"]
 RandomState = dict[Library, Any]
 
 
-def random_state() -> RandomState:
+def random_state(*, only_torch: bool = False) -> RandomState:
     """Return the state of each library's global generators."""
-    return {
-        library: _get_state(library) for library in get_args(Library) if library != "numpy" or library in sys.modules
-    }
+    libraries: tuple[Library, ...] = ("torch",) if only_torch else get_args(Library)
+    return {library: _get_state(library) for library in libraries if library != "numpy" or library in sys.modules}
 
 
 def is_same_state(library: Library, a: RandomState, b: RandomState) -> bool:
@@ -43,14 +40,12 @@ class GeneratorLoan:
         self._programs: RandomState = {}  # of those that are borrowed
 
     def begin(self) -> None:
-        others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-        files = {frame.f_code.co_filename for top in others for frame, _ in traceback.walk_stack(top)}
-        if not any(origin_of_file(file) is Origin.USER for file in files):
+        if not another_thread_runs_users_code():
             for library in self._start:
                 self._borrow(library)
 
     def before_operator(self, operator: Any) -> None:
-        if torch.Tag.nondeterministic_seeded in operator.tags or operator.namespace != "aten":
+        if operator.namespace != "aten" or torch.Tag.nondeterministic_seeded in operator.tags:
             self._borrow("torch")
 
     def before_builtin(self, function: Callable[..., Any]) -> None:
@@ -69,6 +64,10 @@ class GeneratorLoan:
     def state_now(self) -> RandomState:
         """Return the state that the replay has reached."""
         return self._start | {library: _get_state(library) for library in self._programs}
+
+    def rewind(self) -> None:
+        for library in self._programs:
+            _set_state(library, self._start[library])
 
     def give_back(self) -> None:
         for library, state in self._programs.items():

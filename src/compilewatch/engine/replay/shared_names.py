@@ -4,11 +4,10 @@ A module or a class cannot be copied: every method refers to its module's global
 class. So while a replay runs, each name that its code mentions is bound to a copy, and afterwards it is bound back.
 """
 
+import dis
 import enum
 import functools
 import sys
-import threading
-import traceback
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import Any
 
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay.refusal import CannotCheck
+from compilewatch.engine.replay.threads import frames_of_other_threads
 
 MISSING = object()
 
@@ -71,21 +71,27 @@ class NameIsolation:
         new_names = names - self._mentioned
         self._mentioned |= names
         self._isolate(frame.f_globals, names)
+        for module in filter(None, map(sys.modules.get, _imports_in(frame.f_code))):
+            self.add_namespace(module)
         for owner in list(self._owners.values()):
             self._isolate(owner, new_names)
 
     def add_namespace(self, value: Any) -> None:
-        """Note a class, module or function that the replay can reach. Of libraries, only classes are followed."""
+        """Note a class, module or function that the replay can reach."""
         if isinstance(value, type):
             classes = [] if issubclass(value, enum.Enum) else value.__mro__
             owners: list[Any] = [each for each in classes if id(each) not in self._owners]
             owners = [each for each in owners if origin_of_module(each.__module__) is not Origin.FOUNDATION]
+        elif isinstance(value, types.ModuleType):
+            owners = [] if origin_of_module(vars(value).get("__name__")) is Origin.FOUNDATION else [vars(value)]
         else:
-            module = vars(value).get("__name__") if isinstance(value, types.ModuleType) else value.__module__
-            owners = [vars(value)] if origin_of_module(module) is Origin.USER else []
+            owners = [vars(value)] if origin_of_module(value.__module__) is Origin.USER else []
         for owner in owners:
             self._owners[id(owner)] = owner
             self._isolate(owner, self._mentioned)
+
+    def isolate(self, shared: SharedName) -> None:
+        self._isolate(shared.owner, [shared.name])
 
     def restore(self) -> None:
         del self._private_value  # it refers back to this object, which would keep the copies until a garbage collection
@@ -112,6 +118,11 @@ class NameIsolation:
                 shared.bind(private)
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def _imports_in(code: types.CodeType) -> list[str]:
+    return [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
+
+
 def _contents(owner: Any) -> Any:
     return vars(owner) if isinstance(owner, type) else owner
 
@@ -126,5 +137,4 @@ def _belongs_to_the_class(owner: Any, name: str, value: Any) -> bool:
 
 def _is_used_by_another_thread(owner: Any) -> bool:
     """Return whether another thread is in the middle of a function of that module."""
-    others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-    return any(frame.f_globals is owner for top in others for frame, _ in traceback.walk_stack(top))
+    return any(frame.f_globals is owner for frame in frames_of_other_threads())

@@ -1,20 +1,21 @@
-"""Copy tensors with their strides, their gradients and the memory that they share."""
+"""Give a replay tensors of its own, with the originals' strides and with the memory that they share."""
 
 import copy
 import gc
 import weakref
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
-from compilewatch.engine.internals import replay
+from compilewatch.engine.internals import autograd, replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
-from compilewatch.engine.replay.refusal import CannotCheck
+from compilewatch.engine.replay.memory_limit import MemoryLimit
+from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 
 # Of a larger storage, such as a whole dataset, only the part that a small view covers is copied.
 _ALWAYS_WHOLE_BYTES = 16 << 20
-# A check holds the recording, a replay's copy of it, that replay's gradients, and their float64 versions.
-_COPIES_PER_CHECK = 8
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _live_copies: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
@@ -24,72 +25,143 @@ def collect_leftover_copies() -> None:
         gc.collect()
 
 
+class BorrowedTensor:
+    """One of the program's tensors that a recording reads in place. It can tell whether the values have changed."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor, self._bytes = tensor.detach(), tensor.untyped_storage().nbytes()
+        self._checksum = self._add_up()
+
+    def is_unchanged(self) -> bool:
+        # The version counter would not do: it misses changes through `.data`, and those that a kernel makes.
+        with replay.below_all_modes(self._tensor):
+            return self._tensor.untyped_storage().nbytes() == self._bytes and bool(self._add_up() == self._checksum)
+
+    def _add_up(self) -> torch.Tensor:
+        values = torch.view_as_real(self._tensor) if self._tensor.is_complex() else self._tensor
+        integers = _INTEGERS[values.element_size()]
+        return values.view(integers).sum(dtype=integers)
+
+
 class TensorCopier:
-    """Makes copies that are cut off from the program's autograd graph. With `float64`, floats are converted."""
+    """Makes tensors that are cut off from the program's autograd graph.
 
-    def __init__(self, *, float64: bool = False) -> None:
-        self._float64 = float64
-        self._spans: dict[tuple[int, torch.dtype], list[tuple[range, torch.Tensor]]] = {}  # by storage and dtype
-        self._bytes, self._limit = 0, dict[torch.device, int]()
-        self.copies: list[torch.Tensor] = []
+    Where `may_share(tensor, bytes copied so far)` agrees, the new tensor uses the original's memory, and the caller
+    must keep it from being changed. With `float64`, the floats that are copied are converted.
+    """
 
-    def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
-        with replay.below_all_modes(tensor):
-            result = self._copy_values(tensor).requires_grad_(tensor.requires_grad)
-            if type(tensor) is torch.nn.Parameter:
-                result = torch.nn.Parameter(result, tensor.requires_grad)
-            if tensor.is_leaf and tensor.grad is not None:
+    def __init__(
+        self,
+        memory: MemoryLimit,
+        may_share: Callable[[torch.Tensor, int], bool],
+        *,
+        with_gradients: bool,
+        float64: bool = False,
+    ) -> None:
+        self._memory, self._may_share, self._with_gradients, self._float64 = memory, may_share, with_gradients, float64
+        self._spans: dict[tuple[int | None, torch.dtype], list[tuple[range, torch.Tensor]]] = {}  # by storage and dtype
+        self._is_shared: dict[int | None, bool] = {}  # by the original's storage
+        self.shared: list[torch.Tensor] = []
+        self.shared_storages: set[int | None] = set()
+        self.own_storages: set[int | None] = set()
+        self._copied_bytes = 0
+        self.left_out_gradients = False
+        self.leaves: dict[int, torch.Tensor] = {}  # by a result's id: the tensor in which its gradient ends up
+
+    def __call__(self, tensor: torch.Tensor) -> Any:
+        try:
+            with replay.below_all_modes(tensor):
+                return self._copy(tensor)
+        except _Released:
+            return Unavailable("tensor whose memory has been released")
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        result = self._copy_values(tensor).requires_grad_(tensor.requires_grad)
+        if type(tensor) is torch.nn.Parameter:
+            result = torch.nn.Parameter(result, tensor.requires_grad)
+        elif isinstance(tensor, torch.nn.Parameter):
+            vars(result)["_is_param"] = True  # that is how a subclass says so
+        if tensor.is_leaf and tensor.grad is not None:
+            if self._with_gradients:
                 result.grad = self._copy_values(tensor.grad)
-            if not tensor.is_leaf:  # a leaf could not be changed in place
-                result = replay.as_intermediate(result)
-        self.copies.append(result)
+            else:
+                self.left_out_gradients = True
+        leaf = result
+        if not tensor.is_leaf:  # a leaf could not be changed in place
+            result = replay.as_intermediate(result)
+        if (tangent := replay.tangent_of(tensor)) is not None:
+            with torch.enable_grad():
+                result = torch.autograd.forward_ad.make_dual(result, self._copy_values(tangent))
+        self.leaves[id(result)] = leaf
         return result
 
     def _copy_values(self, tensor: torch.Tensor) -> torch.Tensor:
+        tensor = replay.when_ready(tensor)
+        if (wrapper := replay.rewrap(tensor, self._copy_values)) is not None:
+            return wrapper
         dtype = torch.float64 if self._float64 and tensor.is_floating_point() else tensor.dtype
         if not has_plain_storage(tensor) or tensor.is_quantized or tensor.is_conj() or tensor.is_neg():
             self._count(tensor.numel() * dtype.itemsize, tensor.device)
-            if type(tensor) in (torch.Tensor, torch.nn.Parameter):
-                return tensor.detach().clone().to(dtype)
-            return copy.deepcopy(tensor.detach())
+            is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
+            result: torch.Tensor = tensor.detach().clone().to(dtype) if is_plain else copy.deepcopy(tensor.detach())
+            self.own_storages.add(replay.storage_id(result))
+            return result
         start = int(tensor.storage_offset())
         end = start + 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-        span, values = self._copy_span(tensor, range(start, end), dtype)
-        result = torch.empty(0, dtype=dtype, device=tensor.device)
-        return result.set_(values.untyped_storage(), start - span.start, tensor.shape, tensor.stride())
+        storage = _storage_holding(tensor, end)
+        if self._is_shared.setdefault(replay.storage_id(tensor), self._may_share(tensor, self._copied_bytes)):
+            dtype, offset = tensor.dtype, start
+        else:
+            span, values = self._copy_span(tensor, range(start, end), dtype)
+            storage, offset = values.untyped_storage(), start - span.start
+        result = torch.empty(0, dtype=dtype, device=tensor.device).set_(storage, offset, tensor.shape, tensor.stride())
+        if self._is_shared[replay.storage_id(tensor)]:
+            self.shared.append(result)
+            self.shared_storages.add(replay.storage_id(result))
+        return result
 
     def _copy_span(self, tensor: torch.Tensor, needed: range, dtype: torch.dtype) -> tuple[range, torch.Tensor]:
         """Return a copy of some of the storage's elements, among them the `needed` ones, and which they are."""
         storage = tensor.untyped_storage()
-        spans = self._spans.setdefault((storage.data_ptr(), tensor.dtype), [])
+        spans = self._spans.setdefault((replay.storage_id(tensor), tensor.dtype), [])
         for span, values in spans:
             if span.start <= needed.start and needed.stop <= span.stop:
                 return span, values
             if span.start < needed.stop and needed.start < span.stop:
                 raise CannotCheck("it takes overlapping parts of a large tensor")
         whole = range(storage.nbytes() // tensor.element_size())
-        if needed.stop > whole.stop:
-            raise CannotCheck("the memory of one of its tensors has been released, as FSDP does")
         span = whole if storage.nbytes() <= _ALWAYS_WHOLE_BYTES or 2 * len(needed) > len(whole) else needed
         self._count(len(span) * dtype.itemsize, tensor.device)
-        spans.append((span, tensor.detach().as_strided([len(span)], [1], span.start).to(dtype, copy=True)))
-        _live_copies.add(spans[-1][1].untyped_storage())
-        return spans[-1]
+        values = tensor.detach().as_strided([len(span)], [1], span.start).to(dtype, copy=True)
+        spans.append((span, values))
+        _live_copies.add(values.untyped_storage())
+        self.own_storages.add(replay.storage_id(values))
+        return span, values
 
     def _count(self, size: int, device: torch.device) -> None:
-        self._bytes += size
-        if self._bytes > _ALWAYS_WHOLE_BYTES:
-            if device not in self._limit:
-                self._limit[device] = _free_bytes(device) // (2 if self._float64 else _COPIES_PER_CHECK)
-            if self._bytes > self._limit[device]:
-                raise CannotCheck("there is too little free memory to copy its tensors")
+        self._copied_bytes += size
+        self._memory.reserve(size, device)
 
 
-def _free_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + cached
-    available = int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024
-    limit, used = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory.current")
-    has_limit = limit.exists() and limit.read_text().strip().isdecimal()
-    return min(available, int(limit.read_text()) - int(used.read_text())) if has_limit else available
+class ChangeDetector:
+    """Tells whether the program has changed a tensor in place since this was created, as autograd would."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor, self._version = tensor.detach(), autograd.version_of(tensor)
+
+    def has_changed(self) -> bool:
+        return autograd.version_of(self._tensor) != self._version
+
+
+class _Released(Exception):
+    """FSDP has freed a tensor's memory, or a later run of a CUDA graph has taken it over."""
+
+
+def _storage_holding(tensor: torch.Tensor, elements: int) -> torch.UntypedStorage:
+    try:
+        storage = tensor.untyped_storage()
+    except RuntimeError as error:
+        raise _Released from error
+    if storage.nbytes() < elements * tensor.element_size():
+        raise _Released
+    return storage

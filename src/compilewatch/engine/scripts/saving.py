@@ -22,27 +22,27 @@ import torch
 from compilewatch.engine.internals import interception
 from compilewatch.engine.internals.dynamo import without_compiling
 from compilewatch.engine.origins import Origin, origin_of_module
+from compilewatch.engine.replay.recording import Recording
 from compilewatch.engine.replay.refusal import Unavailable
 from compilewatch.engine.scripts import saved_call
 from compilewatch.engine.variant import Variant
-from compilewatch.engine.watch.recorded_call import RecordedCall
 
 _NOT_CLASS_ATTRIBUTES = ("__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__dataclass_params__")
 
 
-def save_case(folder: Path, recorded: RecordedCall, settings: dict[str, Any], *, trains: bool) -> Path:
+def save_case(folder: Path, recorded: Recording, settings: dict[str, Any], *, trains: bool) -> Path:
     """Write the model file, the call beside it, and a config with the program's compile settings. Return the first."""
 
     class Pickler(_Pickler):
         shared_values = {key: value for key, (_, value) in recorded.shared_values.items()}
 
-    folder.mkdir(parents=True)
+    folder.mkdir(mode=0o700)  # it holds the user's inputs and weights
     file = folder / f"{re.sub(r'[^A-Za-z0-9]+', '_', folder.name.rpartition('-')[2])}_call.py"
     call = {
-        "function": recorded.function,
-        "args": recorded.args,
-        "kwargs": recorded.kwargs,
-        "autocast": recorded.modes.autocast,
+        "function": recorded.roots["self"],
+        "args": recorded.roots["args"],
+        "kwargs": recorded.roots["kwargs"],
+        "autocast": recorded.torch_state.autocast,
         "shared": [
             (name, value)
             for (_, name), (_, value) in recorded.shared_values.items()
@@ -54,6 +54,8 @@ def save_case(folder: Path, recorded: RecordedCall, settings: dict[str, Any], *,
         torch.save(call, folder / "call.pt", pickle_module=pickling, pickle_protocol=4)
         shutil.copyfile(saved_call.__file__, file)
         (folder / "compilewatch.toml").write_text(_config(file.name, settings, trains), encoding="utf-8")
+        for each in folder.iterdir():
+            each.chmod(0o600)
     except BaseException:
         shutil.rmtree(folder)
         raise

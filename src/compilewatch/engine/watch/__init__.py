@@ -1,10 +1,11 @@
 """The code that `watch` injects into the user's program. It needs only torch and the standard library.
 
-startup/sitecustomize.py installs it when the program imports Dynamo. Every call of a compiled function then goes
-through `Watcher` in watcher.py. To check a call, it:
+startup/sitecustomize.py starts a `Watcher` (watcher.py) when the program imports Dynamo. Every call of a compiled
+function, and every graph that the call runs, then goes through it. There are two kinds of check:
 
-1. copies everything that the function can reach (recorded_call.py, copier.py);
-2. replays the call eagerly on that copy, kept from affecting anything else (shared_names.py, containment.py);
-3. lets the real call run, and compares the two by the accuracy stage's rule (call_check.py);
-4. does the same for the gradients, when the program's own backward pass has computed them (backward_tap.py).
+- graph_check.py runs a captured graph in eager. That works everywhere.
+- call_check.py replays the function's own Python, where that is known to be harmless. That also sees Dynamo's faults.
+
+Both record their inputs with the package `replay`, run them through reference.py, and compare what noticeable.py
+chooses. gradient_check.py does the same for the gradients, when the program's own backward pass computes them.
 """

@@ -1,209 +1,204 @@
-"""Judge one real call against eager replays of it, by the accuracy stage's rule."""
+"""Check one call of a compiled function against a replay of its Python in eager.
 
-from collections.abc import Callable
+Unlike a graph's check, this also sees Dynamo's faults: a stale guard, or a side effect that is lost. It is possible
+only where every step of the function is known to be harmless.
+"""
+
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from compilewatch.engine.checking.results import judge_results, plainly_agree
-from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.internals.inductor_draws import torch_generator_states, with_inductors_draws
-from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.internals import dynamo, interception, replay
+from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.generators import is_same_state, random_state
-from compilewatch.engine.replay.refusal import CannotCheck
-from compilewatch.engine.tensors import Function, State
+from compilewatch.engine.replay.memory_limit import MemoryLimit
+from compilewatch.engine.replay.recording import (
+    Recording,
+    Replay,
+    Results,
+    Sharing,
+    Values,
+    is_computed_iterator,
+    top_level,
+)
+from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
+from compilewatch.engine.replay.threads import another_thread_runs_users_code
+from compilewatch.engine.tensors import Function, storage_bytes
+from compilewatch.engine.watch import intermediates, noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap
-from compilewatch.engine.watch.recorded_call import RecordedCall, Replay, Results, is_output
-
-_OTHER_DRAWS = "it draws random numbers, and eager could not be made to draw the same"
+from compilewatch.engine.watch.functions import Finding, WatchedCall
+from compilewatch.engine.watch.gradient_check import GradientCheck
+from compilewatch.engine.watch.process_log import Counts
+from compilewatch.engine.watch.reference import EagerReference
+from compilewatch.engine.watch.reporter import Reporter
 
 
 class CallCheck:
     """Create it just before the real call. Any method may raise CannotCheck."""
 
-    def __init__(self, function: Function, args: Any, kwargs: Any) -> None:
-        self.recorded = RecordedCall(function, args, kwargs)
-        self._draws_as_inductor = False
-        try:
-            self._eager = self._replay()
-        except Exception as error:
-            raise CannotCheck(f"its eager replay fails with {type(error).__name__}") from error
-        self._initial = self.recorded.initial_leaves
-        self.tap = BackwardTap(self._initial)
-        self._graph_draws: dict[bytes, bytes] = {}
-        self.proves_draws = False  # whether the call has shown that replays draw the numbers that its code draws
+    def __init__(self, reporter: Reporter, call: WatchedCall, function: Function, args: Any, kwargs: Any) -> None:
+        self._reporter, self._call = reporter, call
+        self._reference, eager = _first_replay(call, {"self": function, "args": args, "kwargs": kwargs})
+        if eager.error and is_out_of_memory(eager.error):
+            raise TooLarge
+        outputs = eager.results.outputs
+        MemoryLimit(lasting=True).reserve(storage_bytes(outputs), self._reference.recording.device)
+        self._differentiable = {path for path, each in outputs.items() if getattr(each, "grad_fn", None)}
+        self._feeds = intermediates.feeds_among(outputs)
+        self._eager = _without_autograd_graph(eager)
+        self._tap = BackwardTap(call, self._reference.recording.programs_tensors())
+        self._first_node = dynamo.next_autograd_node()
+        call.eager_error = eager.error
+        call.is_replayed = eager.error is None  # if not, the graphs' own checks must tell why
 
-    @property
-    def trains(self) -> bool:
-        """Whether an output needs a gradient. Such a call is compiled differently."""
-        return any(
-            is_output(path) and _is_tensor(each) and each.requires_grad for path, each in self._eager.results.items()
-        )
+    def judge_failure(self, error: Exception) -> None:
+        """The real call has raised."""
+        if is_out_of_memory(error) or replay.is_control_flow(error):
+            return
+        if self._eager.error is None or interception.is_compiler_failure(error):
+            self._report("error", type(error), describe_error(error))
+            return
+        now = self._reference.recording.real_results(None).settings
+        for name, value in self._eager.results.settings.items():
+            if "cache" not in name and now[name] != value and type(error) is type(self._eager.error):
+                self._report("mismatch", name, f"after an exception, {name} is {now[name]}, and {value} in eager")
+                return
 
-    def call_graph(self, graph: Function, args: Any) -> Any:
-        """Call one of the real call's graphs, and note which part of the random stream it uses."""
-        before = torch_generator_states()
-        results = graph(*args)
-        if (after := torch_generator_states()) != before:
-            self._graph_draws[before] = after
-        return results
-
-    def judge_results(self, compiled: Results, *, are_draws_proven: bool) -> Verdict:
-        """Judge the real call's outputs, and what it changed.
-
-        Compiled code may draw other random numbers than eager, and then a difference is not a fault. It is one only if
-        `are_draws_proven`: an earlier call of the same compiled code drew the very numbers that its replay drew.
-        """
-        before, after = self.recorded.random_state, random_state()
-        if self._graph_draws and not any(
-            is_same_state("numpy", self._eager.random_state, each) for each in (before, after)
-        ):
-            raise CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's")
-        if is_same_state("torch", self._eager.random_state, before):
-            return self._judge_results(compiled)
-        if not is_same_state("torch", self._eager.random_state, after):
-            self._use_inductors_draws()
-        if not is_same_state("torch", self._eager.random_state, after):
-            if is_same_state("torch", after, before):
-                return self._judge_if_draws_do_not_matter(compiled)
-            raise CannotCheck(_OTHER_DRAWS)
-        verdict = self._judge_results(compiled)
-        if not are_draws_proven:
-            if verdict.status != "pass":
-                return self._judge_if_draws_do_not_matter(compiled)
-            floats = [path for path, each in compiled.items() if _is_tensor(each) and each.is_floating_point()]
-            self.proves_draws = self._depends_on_draws(floats)
-        return verdict
-
-    def judge_gradients(self) -> Verdict:
-        """Judge what the tap has heard. Call this after the program's backward pass."""
-        if self.tap.problem:
-            raise CannotCheck(self.tap.problem)
-        compiled = {f"{path}.grad": self.tap.outgoing.get(path) for path in self.tap.inputs}
-
-        def gradients(*, float64: bool) -> State:
-            return _filled(self._replay(float64=float64, then=self._backward).results, compiled)
-
-        try:
-            eager = self._replay(then=self._backward).results
-        except Exception as error:
-            raise CannotCheck(f"their eager replay fails with {type(error).__name__}") from error
-        compiled = _filled(compiled, eager)["gradient"]
-        return self._judge(_filled(eager, compiled), {"gradient": compiled}, gradients)
-
-    def _replay(self, **options: Any) -> Replay:
-        replay = partial(self.recorded.replay, **options)
-        return with_inductors_draws(replay, self._graph_draws) if self._draws_as_inductor else replay()
-
-    def _use_inductors_draws(self) -> None:
-        self._draws_as_inductor = True
-        try:
-            self._eager = self._replay()
-        except Exception as error:
-            raise CannotCheck(_OTHER_DRAWS) from error
-
-    def _judge_if_draws_do_not_matter(self, compiled: Results) -> Verdict:
-        """Return a pass if the results agree with eager's and are the same with another seed. Otherwise give up."""
-        reseeded, eager = self._replay(other_seed=True).results, self._eager.results
-        steady = [path for path, each in eager.items() if path in reseeded and _are_equal(each, reseeded[path])]
-        if len(steady) == len(eager) and (verdict := self._judge_results(compiled)).status == "pass":
-            return verdict
-        raise CannotCheck(_OTHER_DRAWS)
-
-    def _depends_on_draws(self, paths: list[str]) -> bool:
-        reseeded, eager = self._replay(other_seed=True).results, self._eager.results
-        shared = [path for path in paths if path in reseeded and path in eager]
-        return not plainly_agree(_state(eager, shared), _state(reseeded, shared))
-
-    def _judge_results(self, compiled: Results) -> Verdict:
-        eager = self._eager.results
-        changes = [path for path in eager if not is_output(path) and path in compiled and self._must_match(path)]
-        differing = [path for path in changes if not _are_equal(eager[path], compiled[path])]
-        has_outputs = any(is_output(path) and each is not None for path, each in eager.items())
-        if not (has_outputs or differing or any(map(self._has_changed, changes))):
-            raise CannotCheck("it returns no values, and changes none")
-
-        def state(results: Results) -> State:
-            return _state(results, [path for path in results if is_output(path) or path in differing])
-
-        return self._judge(state(eager), state(compiled), lambda float64: state(self._replay(float64=float64).results))
-
-    def _has_changed(self, path: str) -> bool:
-        """Return whether eager has changed this variable or attribute."""
-        if path not in self._initial:
-            return True
-        return not _are_equal(self.recorded.value_before(self._initial[path]), self._eager.results[path])
-
-    def _must_match(self, path: str) -> bool:
-        """Return whether the compiled call must leave this variable or attribute as eager does."""
-        value = self._eager.results[path]
-        if self._eager.asks_whether_compiled:  # for example, it may fill a cache only when it is not compiled
-            return _is_tensor(value) and path in self._eager.kept_tensors
-        return _is_tensor(value) or self._has_changed(path)
-
-    def _judge(self, eager: State, compiled: State, rerun: Callable[..., State]) -> Verdict:
-        def rerun_if_safe(*, float64: bool) -> State:
+    def judge(self, returned: Any) -> None:
+        """The real call has returned. Judge its results, and wait for its backward pass."""
+        call, recording = self._call, self._reference.recording
+        real = recording.real_results(returned)
+        call.function.state.follow(recording.programs_objects(), (name for name, _ in recording.shared_values.values()))
+        verdict = self._judge_eager_failure() if self._eager.error else self._judge_results(real, returned)
+        recording.let_go_of_the_program()
+        if verdict.status == "mismatch":
+            self._report("mismatch", verdict.tensor, str(verdict.detail))
+            return
+        call.function.has_replayed = True
+        intermediates.follow_cut_paths(call, self._feeds, real.outputs, self._first_node)
+        if call.function.gradient_replays.allows():
+            is_due = partial(_backward_has_arrived, self._reporter, call)
+            on_end = partial(_note_backward_check, self._reporter, call)
             try:
-                return rerun(float64=float64)
+                check = GradientCheck(
+                    self._reporter,
+                    call,
+                    self._reference,
+                    None,
+                    is_due=is_due,
+                    on_end=on_end,
+                    trusts_draws=not call.has_unknown_draws,
+                )
+                check.attach(self._tap, real.values())
             except CannotCheck as refusal:
-                if float64:  # the rule does without float64 where that fails
-                    raise RuntimeError(str(refusal)) from None
+                on_end(refusal)
+
+    def _judge_eager_failure(self) -> Verdict:
+        """Eager has raised, and the real call has not. That counts only if our copying cannot be the cause."""
+        error = self._eager.error
+        assert error
+        is_deliberate = isinstance(error, AssertionError | ValueError) or self._eager.is_operators_error
+        if self._eager.asks_whether_compiled or not (is_deliberate and self._call.function.has_replayed):
+            raise CannotCheck(f"its eager replay fails with {type(error).__name__}")
+        return noticeable.raises_only_in_eager(error)
+
+    def _judge_results(self, real: Results, returned: Any) -> Verdict:
+        call, reference, eager = self._call, self._reference, self._eager
+        before, after = reference.recording.random_state, random_state()
+        has_other_numpy_draws = not any(is_same_state("numpy", eager.random_state, each) for each in (before, after))
+        if has_other_numpy_draws and not is_same_state("torch", before, after):
+            raise CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's")
+        try:
+            reference.recording.require_unchanged()
+        except NeedsCopies:
+            call.function.needs.sharing = Sharing.NOTHING
+            raise
+        if any(map(is_computed_iterator, top_level(returned))):
+            if early := self._side_effect_of_a_generator(real):
+                return early
+            reference.options = replace(reference.options, uses_up_generators=True)
+        reference.draws = call.draws
+        if reference.draws or reference.options.uses_up_generators:
+            eager = reference.run()
+        if eager.error:
+            raise CannotCheck(f"its eager replay fails with {type(eager.error).__name__}")
+        if not noticeable.changes_or_returns_anything(eager):
+            raise CannotCheck("it returns no values, and changes none")
+        is_alone = not another_thread_runs_users_code()
+        suspects = reference.compare(eager, real, trusts_python_state=is_alone and not call.has_compiled)
+        if suspects.paths and not is_same_state("torch", eager.random_state, before):
+            has_same_draws = is_same_state("torch", eager.random_state, after) and not call.has_unknown_draws
+            verdict = reference.judge(suspects, eager)
+            if verdict.status == "mismatch" and not (
+                is_alone and (has_same_draws or is_same_state("torch", before, after))
+            ):
+                raise OtherDraws
+        else:
+            verdict = reference.judge(suspects, eager)
+        if verdict.status == "mismatch":
+            return verdict
+        return noticeable.structural_mismatch(eager, real, self._differentiable) or verdict
+
+    def _side_effect_of_a_generator(self, real: Results) -> Verdict | None:
+        """Dynamo has run a generator to its end. In eager, nothing happens until the program asks for an item."""
+        without_outputs = replace(self._eager, results=replace(self._eager.results, outputs={}))
+        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), trusts_python_state=True)
+        verdict = self._reference.judge(suspects, without_outputs)
+        return verdict if verdict.status == "mismatch" else None
+
+    def _report(self, kind: Any, subject: object, detail: str) -> None:
+        finding = Finding(kind, subject, detail, self._reference.recording, trains=bool(self._differentiable))
+        self._reporter.report(self._call, finding)
+
+
+def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Replay]:
+    """Record the call and replay it. If the replay needs more than was copied, record it again."""
+    needs = call.function.needs
+    while True:
+        reference = EagerReference(Recording(roots, _make_call, needs))
+        try:
+            if (eager := reference.run()).returns_generator:
+                reference.run(uses_up_generators=True)  # to record the globals that the generator uses, too
+                eager = reference.run()
+            return reference, eager
+        except NeedsCopies:
+            if needs.sharing is Sharing.NOTHING:
                 raise
-
-        verdict = judge_results(compiled, eager, rerun_if_safe)
-        if verdict.doubt == "own_fault" and not verdict.tensor:
-            raise CannotCheck("the comparison failed")
-        if verdict.status == "inconclusive":
-            raise CannotCheck("eager's own results vary too much to judge by")
-        return verdict
-
-    def _backward(self, results: Results, copy_of: Callable[[torch.Tensor], Any]) -> Results:
-        """Send the program's own gradients into a replay's results, and return those of its inputs."""
-        if not self.tap.incoming.keys() <= results.keys():
-            raise CannotCheck("the program differentiates a result that eager does not have")
-        roots = [path for path in self.tap.incoming if results[path].requires_grad]
-        found = torch.autograd.grad(
-            [results[path] for path in roots],
-            [copy_of(tensor) for tensor in self.tap.inputs.values()],
-            [self.tap.incoming[path].to(results[path].dtype, copy=True) for path in roots],
-            allow_unused=True,
-        )
-        return {f"{path}.grad": each for path, each in zip(self.tap.inputs, found, strict=True)}
+            needs.sharing = Sharing(needs.sharing + 1)
+        except NeedsGradients:
+            needs.gradients = True
 
 
-def _state(results: Results, paths: list[str]) -> State:
-    """Return copies of these results by role. A real program's aliasing is not judged, and copies have none."""
-    state: State = {"output": {}, "buffer": {}}
-    with torch.no_grad():
-        for path in paths:
-            value = results[path]
-            if _is_tensor(value):
-                # A compiled optimizer moves its step count to the GPU, so only an output's device counts.
-                value = (value.detach() if is_output(path) else to_dense_cpu(value)).clone()
-            state["output" if is_output(path) else "buffer"][path] = value
-    return state
+def _make_call(roots: Values) -> Any:
+    return roots["self"](*roots["args"], **roots["kwargs"])
 
 
-def _filled(gradients: Results, other: Results) -> State:
-    """Return the gradients that either side has. One that is missing on this side is zero."""
-    present = {name: other[name] if each is None else each for name, each in gradients.items() if name in other}
-    return {
-        "gradient": {
-            name: torch.zeros_like(each) if gradients[name] is None else each
-            for name, each in present.items()
-            if each is not None
-        }
-    }
+def _without_autograd_graph(eager: Replay) -> Replay:
+    """Free eager's saved tensors before the real call makes its own."""
+
+    def detached(values: Values) -> Values:
+        return {path: each.detach() if torch.is_tensor(each) else each for path, each in values.items()}
+
+    results = eager.results
+    return replace(
+        eager, results=Results(detached(results.outputs), detached(results.state), results.settings), leaves={}
+    )
 
 
-def _are_equal(a: Any, b: Any) -> bool:
-    if _is_tensor(a) and _is_tensor(b):
-        is_alike = has_plain_storage(a) and has_plain_storage(b) and (a.dtype, a.device) == (b.dtype, b.device)
-        return is_alike and torch.equal(a, b)
-    return not _is_tensor(a) and not _is_tensor(b) and bool(a == b)
+def _backward_has_arrived(reporter: Reporter, call: WatchedCall) -> bool:
+    return call.is_required or reporter.budget.seconds_left(call.series) > 0
 
 
-def _is_tensor(value: Any) -> bool:
-    return issubclass(type(value), torch.Tensor)
+def _note_backward_check(reporter: Reporter, call: WatchedCall, refusal: CannotCheck | None) -> None:
+    function = call.function
+    function.replays_gradients = refusal is None
+    if refusal:
+        function.gradient_replays.note_failure()
+        return
+    function.gradient_replays.note_success()
+    for graph in call.graphs:
+        if Counts.BACKWARD_GRAPHS in graph.reached:
+            reporter.count_graph(call, graph, Counts.CHECKED_BACKWARD_GRAPHS)

@@ -5,8 +5,13 @@ Everything is written at once, so it survives a crash or a kill. A process has t
 - `NAME.jsonl` has a line for each event, such as a compile or a wrong result.
 - `NAME.counts` is mapped into memory, so that counting a call costs no system call. It holds 64-bit integers: first the
   process's `Activity`, and then one for each "counter" event, in their order.
+
+What cannot be written, as on a full disk, is kept in memory and written later. Until then the folder says that
+something is missing, so that the result is never a pass.
 """
 
+import atexit
+import contextlib
 import json
 import mmap
 import os
@@ -25,6 +30,9 @@ from compilewatch.engine.secrets.masking import Secrets
 VARIABLE = "COMPILEWATCH_WATCH"  # holds the `Instructions`, as JSON
 # Files that a process creates in the folder. The first three come from the watcher's sitecustomize.py.
 STARTED_PYTHON, IMPORTED_TORCH, NOT_INSTALLED, STOP = "started-python", "imported-torch", "not-installed", "stop"
+# The launcher creates this. A process removes it if it cannot even leave an empty file to say what is missing.
+INTACT = "intact"
+_UNWRITTEN = ".unwritten"
 _MAX_COUNTERS = 16_384
 _MAX_OWN_FAULTS = 20
 
@@ -57,15 +65,30 @@ class Activity(IntEnum):
     CHECKING = 2
 
 
+class Counts:
+    """The names of a function's counters."""
+
+    CALLS, EAGER, WRONG = "calls", "eager", "wrong"
+    CHECKED, GRADIENTS_CHECKED, REPLAYED = "checked", "gradients checked", "replayed"
+    CHECKING_MICROSECONDS = "checking microseconds"
+    # These count calls by a reason.
+    UNCHECKED, GRADIENTS_UNCHECKED, NOT_REPLAYED = "unchecked", "gradients unchecked", "not replayed"
+    # These count its compiled graphs: those that ran, and those that a backward pass went through.
+    GRAPHS, CHECKED_GRAPHS = "graphs", "checked graphs"
+    BACKWARD_GRAPHS, CHECKED_BACKWARD_GRAPHS = "backward graphs", "checked backward graphs"
+
+
 class ProcessLog:
     """Writes one process's files. They are created on first use, because most processes never compile."""
 
     def __init__(self, folder: str, secrets: Sequence[str] = ()) -> None:
-        self._secrets = secrets
-        self._stem = Path(folder, f"{time.time_ns()}-{os.getpid()}")
+        self.folder, self._secrets = Path(folder), secrets
+        self._stem, self._pid = self.folder / f"{time.time_ns()}-{os.getpid()}", os.getpid()
         self._lock = threading.RLock()
-        self._counts: Any = None
+        self._counts: Any = array("q", bytes(8 * _MAX_COUNTERS))  # until its file has been mapped
         self._positions: dict[object, int] = {}
+        self._unwritten = b""
+        self._is_behind = False
         self._own_faults = 0
 
     def write(self, kind: str, function: object, **fields: Any) -> None:
@@ -75,20 +98,28 @@ class ProcessLog:
         fields = secrets.mask_field("", fields, is_text=True)
         # torchrun and other launchers set RANK.
         event = {"kind": kind, "function": function, "time": time.time(), "rank": os.environ.get("RANK"), **fields}
-        with self._lock, self._stem.with_suffix(".jsonl").open("a", encoding="utf-8") as file:
-            file.write(json.dumps(event) + "\n")
-
-    def count(self, function: object, name: str, amount: int = 1) -> None:
         with self._lock:
-            if (position := self._positions.get((function, name))) is None:
-                position = self._add_counter(function, name)
-            self._counts[position] += amount
+            self._unwritten += json.dumps(event).encode() + b"\n"
+            self._catch_up()
 
-    def _set_activity(self, activity: Activity) -> None:
-        if self._counts is not None:
-            self._counts[0] = activity
+    def count(self, function: object, name: str, amount: int = 1, reason: tuple[str, str | None] | None = None) -> None:
+        """Add to a counter. A `reason` is a cause and its cure, and each has a counter of its own."""
+        with self._lock:
+            if (position := self._positions.get((function, name, reason))) is None:
+                position = self._positions[function, name, reason] = len(self._positions) + 1
+                self.write("counter", function, name=name, reason=reason)
+            if position < _MAX_COUNTERS:
+                self._counts[position] += amount
+            if self._is_behind:
+                self._catch_up()
 
-    activity = property(fset=_set_activity)
+    @property
+    def activity(self) -> Activity:
+        return Activity(self._counts[0])
+
+    @activity.setter
+    def activity(self, activity: Activity) -> None:
+        self._counts[0] = activity
 
     def own_fault(self, trace: str) -> None:
         self._own_faults += 1
@@ -99,17 +130,43 @@ class ProcessLog:
         """Return a path in the log's folder that nothing else has. It ends with `name`."""
         return self._stem.with_name(f"{time.time_ns():x}-{''.join(each if each.isalnum() else '_' for each in name)}")
 
-    def ask_to_be_stopped(self) -> None:
-        self._stem.with_name(STOP).touch()
+    def _catch_up(self) -> None:
+        if os.getpid() != self._pid:  # a forked process inherits what is to run at exit
+            return
+        try:
+            if isinstance(self._counts, array):
+                with self._stem.with_suffix(".counts").open("w+b") as file:
+                    file.write(self._counts)  # for real: on a full disk, writing to a hole would be fatal
+                    file.flush()
+                    self._counts = memoryview(mmap.mmap(file.fileno(), 8 * _MAX_COUNTERS)).cast("q")
+            with self._stem.with_suffix(".jsonl").open("ab", buffering=0) as events:
+                while self._unwritten:
+                    self._unwritten = self._unwritten[events.write(self._unwritten) :]
+            if self._is_behind:
+                self._stem.with_suffix(_UNWRITTEN).unlink(missing_ok=True)
+                self._is_behind = False
+        except OSError:
+            if not self._is_behind:
+                self._is_behind = True
+                self._say_that_something_is_missing()
 
-    def _add_counter(self, function: object, name: str) -> int:
-        if self._counts is None:
-            with self._stem.with_suffix(".counts").open("w+b", buffering=0) as file:
-                file.write(bytes(8 * _MAX_COUNTERS))  # for real: on a full disk, writing to a hole would be fatal
-                self._counts = memoryview(mmap.mmap(file.fileno(), 8 * _MAX_COUNTERS)).cast("q")
-        self.write("counter", function, name=name)
-        position = self._positions[function, name] = len(self._positions) + 1
-        return position
+    def _say_that_something_is_missing(self) -> None:
+        atexit.register(self._catch_up)
+        try:
+            self._stem.with_suffix(_UNWRITTEN).touch()
+        except OSError:
+            with contextlib.suppress(OSError):
+                (self.folder / INTACT).unlink()  # that needs no space, and no file descriptor
+
+
+def is_whole(folder: Path) -> bool:
+    """Return whether every process could write all that it saw."""
+    return (folder / INTACT).exists() and not any(folder.glob(f"*{_UNWRITTEN}"))
+
+
+def watched_processes(folder: Path) -> set[int]:
+    """Return the ids of the processes that have compiled something."""
+    return {int(file.stem.rpartition("-")[2]) for file in folder.glob("*-*.jsonl")}
 
 
 def read_process(events_file: Path) -> tuple[list[dict[str, Any]], Activity]:

@@ -6,58 +6,26 @@ from typing import Any
 
 import torch
 
-_FIRST_CALLS = 3
-_MAX_SIGNATURES = 16  # of one function; a program with dynamic shapes has no end of them
-# A program of many very quick calls earns almost no checks. So the last of the free seconds go to calls that are ever
-# further apart, and a lasting fault is seen after at most a tenth more calls.
-_RESERVED_SHARE, _SPACING = 0.3, 1.1
+FIRST_CALLS = 3
+_MAX_SIGNATURES = 16  # of one series; a program with dynamic shapes has no end of them
+# A program of many very quick calls earns almost no checks. So the second half of the free seconds goes to calls that
+# are ever further apart, and a lasting fault is still seen.
+_RESERVED_SHARE, _MIN_SPACING = 0.5, 0.05
 
 
-class Budget:
-    """Checks may take `free_seconds`, and then `overhead` times as long as the program's own work has taken.
+@dataclass(eq=False)
+class Series:
+    """The calls of one function in one mode, such as training. Each series gets an equal share of the budget."""
 
-    The second part is shared equally among the functions, so that one which is called often cannot use it all.
-    """
-
-    def __init__(self, free_seconds: float, overhead: float) -> None:
-        self._free_seconds, self._overhead = free_seconds, overhead
-        self._reserve = _RESERVED_SHARE * free_seconds
-        self._start: float | None = None  # the first call's time, moved on by all that is not the program's own work
-        self._spent: dict[object, float] = {}  # by function, since the free seconds ran out
-        self._last_checked: dict[object, int] = {}
-
-    def allows_a_check(self, function: object, call: int) -> bool:
-        now, spent = time.perf_counter(), self._spent.setdefault(function, 0)
-        self._start = self._start or now
-        if self._free_seconds > 0:
-            return self._free_seconds > self._reserve or call > _SPACING * self._last_checked.get(function, 0)
-        return spent * len(self._spent) < self._overhead * (now - self._start)
-
-    def charge(self, function: object, call: int, seconds: float) -> None:
-        self.leave_out(seconds)
-        self._last_checked[function] = call
-        if call == 1:  # that one is start-up: it imports modules, and may compile a kernel for random numbers
-            return
-        if self._free_seconds > 0:
-            self._free_seconds -= seconds
-        else:
-            self._spent[function] += seconds
-
-    def leave_out(self, seconds: float) -> None:
-        """Note time that went into compiling or checking, and so earns no further checks."""
-        if self._start:
-            self._start += seconds
-
-
-@dataclass
-class Sampler:
-    """Knows which calls of one function are checked whatever the budget."""
-
+    calls: int = 0
+    spent: float = 0
+    last_checked: int = 0
+    last_cost: float = 0
+    is_newly_compiled: bool = False
     _signatures: set[object] = field(default_factory=set)
-    _is_newly_compiled: bool = False
 
-    def is_required(self, call: int, signature: object) -> bool:
-        """Return True for the first calls, the first with new shapes or modes, and the first after a compile.
+    def requires_a_check(self, signature: object) -> bool:
+        """Return True for the first calls, calls 4, 16, 64 and so on, new shapes, and the call after a compile.
 
         A call must be recorded before it runs, when it is not yet known whether it will recompile. One with a new
         signature probably will.
@@ -65,14 +33,73 @@ class Sampler:
         is_new = len(self._signatures) < _MAX_SIGNATURES and signature not in self._signatures
         if is_new:
             self._signatures.add(signature)
-        was_compiled, self._is_newly_compiled = self._is_newly_compiled, False
-        return call <= _FIRST_CALLS or is_new or was_compiled
-
-    def note_compile(self) -> None:
-        self._is_newly_compiled = True
+        was_compiled, self.is_newly_compiled = self.is_newly_compiled, False
+        is_power_of_four = self.calls.bit_count() == 1 and self.calls.bit_length() % 2 == 1
+        return self.calls <= FIRST_CALLS or is_power_of_four or is_new or was_compiled
 
 
-def signature_of(module: torch.nn.Module | None, args: Any, kwargs: Any) -> object:
+class Budget:
+    """Checks may take `free_seconds`, and `overhead` times as long as the program's own work has taken.
+
+    A series that starts late gets its share even if the earlier ones have used up everything.
+    """
+
+    def __init__(self, free_seconds: float, overhead: float) -> None:
+        self._free_seconds, self._overhead = free_seconds, overhead
+        self._start: float | None = None  # the first call's time, moved on by all that is not the program's own work
+        self._series: dict[object, Series] = {}
+
+    def series(self, key: object) -> Series:
+        if key not in self._series:
+            self._series[key] = Series()
+        return self._series[key]
+
+    def allows_a_check(self, series: Series) -> bool:
+        left = self.seconds_left(series)
+        if left > _RESERVED_SHARE * self._free_seconds / len(self._series):
+            return True
+        return left > 0 and series.calls > series.last_checked * (1 + max(_MIN_SPACING, 2 * series.last_cost / left))
+
+    def seconds_left(self, series: Series) -> float:
+        now = time.perf_counter()
+        self._start = self._start or now
+        return (self._free_seconds + self._overhead * (now - self._start)) / len(self._series) - series.spent
+
+    def charge(self, series: Series, call: int, seconds: float) -> None:
+        series.spent += seconds
+        series.last_cost = seconds + (series.last_cost if call == series.last_checked else 0)
+        series.last_checked = max(call, series.last_checked)
+
+    def leave_out(self, seconds: float) -> None:
+        """Note time that went into compiling or checking, and so earns no further checks."""
+        if self._start:
+            self._start += seconds
+
+
+class Backoff:
+    """Spaces out the attempts at something that keeps failing: the first three, and then ever further apart."""
+
+    def __init__(self) -> None:
+        self._failures = self._to_skip = 0
+
+    def allows(self) -> bool:
+        """Return whether to make an attempt now. Each call counts as an occasion."""
+        self._to_skip -= 1
+        return self._to_skip < 0
+
+    def note_failure(self) -> None:
+        self._failures += 1
+        self._to_skip = 2 ** (self._failures - FIRST_CALLS + 1) if self._failures >= FIRST_CALLS else 0
+
+    def note_success(self) -> None:
+        self._failures = self._to_skip = 0
+
+
+def mode_of(module: torch.nn.Module | None) -> object:
+    return torch.is_grad_enabled(), module is not None and module.training
+
+
+def signature_of(args: Any, kwargs: Any) -> object:
     """Return what most often makes a call recompile. It is computed for every call, so it looks only at the top."""
     tensors = [each for each in (*args, *kwargs.values()) if type(each) is torch.Tensor and not each.is_nested]
-    return torch.is_grad_enabled(), module is not None and module.training, *((t.shape, t.dtype) for t in tensors)
+    return tuple((each.shape, each.dtype) for each in tensors)

@@ -1,0 +1,102 @@
+"""Choose what to compare after a call: everything that the program could notice."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import torch
+
+from compilewatch.engine.checking.snapshot import share_elements
+from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.internals import replay
+from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.process.phases import describe_error
+from compilewatch.engine.replay.recording import Replay, Results
+from compilewatch.engine.watch.suspects import ABSENT, Suspects, are_equal
+
+_MAX_VIEWS = 64  # of one storage; a flat buffer of all weights has more, and a call does not rearrange those
+
+
+def compare_values(eager: Replay, real: Results, *, trusts_python_state: bool) -> Suspects:
+    """Compare the outputs, the state and torch's settings.
+
+    With `trusts_python_state`, a plain value also counts if only the real call has changed it. That is unsafe after a
+    compile, or beside another thread.
+    """
+    suspects, expected = Suspects(), eager.results
+    for path in expected.outputs | real.outputs:
+        suspects.compare("output", path, expected.outputs.get(path, ABSENT), real.outputs.get(path, ABSENT))
+    for path in _state_that_must_match(eager, real, trusts_python_state):
+        before = eager.before.get(path) if path in eager.kept_tensors else None
+        suspects.compare("buffer", path, _get(expected, path), _get(real, path), before)
+    for name, value in expected.settings.items():
+        if "cache" not in name:  # a replay turns autocast's cache off
+            suspects.compare("buffer", name, str(value), str(real.settings[name]))
+    return suspects
+
+
+def changes_or_returns_anything(eager: Replay) -> bool:
+    results = eager.results
+    has_outputs = any(each is not None for each in results.outputs.values())
+    return has_outputs or any(not are_equal(eager.before.get(path), each) for path, each in results.state.items())
+
+
+def structural_mismatch(eager: Replay, real: Results, differentiable: set[str]) -> Verdict | None:
+    """Compare which results share memory, and whether the outputs that are `differentiable` in eager still are."""
+    for path in sorted(differentiable):
+        if torch.is_tensor(output := real.outputs.get(path)) and not output.requires_grad:
+            return Verdict("mismatch", f"{path} needs a gradient only in eager", "gradient", tensor=path)
+    expected, actual = eager.results.values(), real.values()
+    both = [path for path, each in expected.items() if has_plain_storage(each) and has_plain_storage(actual.get(path))]
+    # The tensors that were there before may have been recorded apart, if they are far apart in a large storage.
+    new = {path for path in both if path not in eager.kept_tensors}
+    if eager.asks_whether_compiled:
+        both = [path for path in both if path in real.outputs or path not in new]
+    in_eager, in_real = (set(_overlapping(values, both, new)) for values in (expected, actual))
+    for first, second in sorted(in_eager ^ in_real):
+        values, where = (expected, "in eager") if (first, second) in in_eager else (actual, "when compiled")
+        if share_elements(values[first], values[second]):
+            return Verdict("mismatch", f"{first} and {second} share memory only {where}", "aliasing", tensor=second)
+    return None
+
+
+def _state_that_must_match(eager: Replay, real: Results, trusts_python_state: bool) -> Iterator[str]:
+    for path, value in eager.results.state.items():
+        if eager.asks_whether_compiled:  # for example, it may fill a cache only when it is not compiled
+            if path in eager.kept_tensors and path in real.state:
+                yield path
+        elif (path in real.state and (torch.is_tensor(value) or trusts_python_state)) or (
+            path not in eager.kept_tensors and not are_equal(eager.before.get(path, ABSENT), value)
+        ):
+            yield path
+    if not eager.asks_whether_compiled:  # an empty container has no length among the state
+        lengths = (path for path in real.state if path.startswith("len(") and path not in eager.results.state)
+        yield from (path for path in lengths if trusts_python_state or path in eager.before)
+
+
+def _get(results: Results, path: str) -> Any:
+    return results.state.get(path, 0 if path.startswith("len(") else ABSENT)
+
+
+def _overlapping(values: dict[str, Any], paths: list[str], new: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield the pairs of tensors whose ranges of memory overlap, and of which one at least is `new`."""
+    by_storage = defaultdict(list)
+    for path in paths:
+        by_storage[replay.storage_id(values[path])].append(path)
+    for views in (each for each in by_storage.values() if 1 < len(each) <= _MAX_VIEWS):
+        spans = {path: _byte_range(values[path]) for path in views}
+        for a, b in combinations(views, 2):
+            if (a in new or b in new) and spans[a].start < spans[b].stop and spans[b].start < spans[a].stop:
+                yield a, b
+
+
+def _byte_range(tensor: torch.Tensor) -> range:
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    start = int(tensor.storage_offset())
+    return range(start * tensor.element_size(), (start + last + 1) * tensor.element_size())
+
+
+def raises_only_in_eager(error: Exception) -> Verdict:
+    detail = f"the compiled code returns a result where eager raises {describe_error(error)}"
+    return Verdict("mismatch", detail, "structure", tensor=type(error).__name__)

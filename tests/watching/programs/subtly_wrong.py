@@ -1,0 +1,191 @@
+"""Differences from eager that are not in a function's outputs, and exceptions that are the program's own."""
+
+import contextlib
+import os
+from functools import partial
+
+import torch
+from functorch.compile import make_boxed_func
+from torch import nn
+from torch._dynamo.backends.common import aot_autograd
+
+compile = partial(torch.compile, backend="aot_eager")
+torch.manual_seed(0)
+layer, idle = nn.Linear(4, 4), nn.Linear(4, 4)
+failing = partial(contextlib.suppress, RuntimeError)
+
+
+def leaf():
+    return torch.randn(2, 4, requires_grad=True)
+
+
+def scaling(graph, inputs):
+    return make_boxed_func(lambda *args: [each if each is None else each * 1.01 for each in graph(*args)])
+
+
+wrong_backward = aot_autograd(fw_compiler=lambda graph, inputs: make_boxed_func(graph.forward), bw_compiler=scaling)
+
+
+@torch.compile(backend=wrong_backward)
+def saliency(x):
+    return x.tanh()
+
+
+torch.autograd.grad(saliency(x := leaf()).sum(), x)
+
+
+@torch.compile(backend=wrong_backward)
+def not_replayed(x):
+    y = x.tanh()
+    os.system("true")
+    return y
+
+
+not_replayed(leaf()).sum().backward()
+
+
+@torch.library.custom_op("example::total", mutates_args=())
+def total(x: torch.Tensor) -> torch.Tensor:
+    return x.sum()
+
+
+total.register_fake(lambda x: x.new_empty(()))
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: graph(x * 1.01))
+def wrong_argument(x):
+    return total(x.sin())
+
+
+wrong_argument(torch.randn(4))
+
+
+@compile
+def idle_head(x):
+    return layer(x), idle(x)
+
+
+idle_head(torch.randn(4))[0].sum().backward()
+
+
+@compile
+def returned_intermediate(x):
+    hidden = layer(x)
+    return hidden, hidden.tanh()
+
+
+hidden, output = returned_intermediate(torch.randn(4))
+hidden.retain_grad()
+output.sum().backward()
+
+
+@compile
+def unwatched_intermediate(x):
+    hidden = layer(x)
+    return hidden, hidden.sin()
+
+
+unwatched_intermediate(torch.randn(4))[1].sum().backward()
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: [x])
+def aliases_its_input(x):
+    return x.clone()
+
+
+aliases_its_input(torch.ones(2))
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: [x])
+def should_raise(x):
+    return torch.bernoulli(x)
+
+
+should_raise(torch.full((2,), 1.5))
+
+
+@torch.compile(backend=lambda graph, inputs: lambda weight: graph(weight) and [weight.sub_(1e-5).sum()])
+def small_update(weight):
+    return weight.sub_(1e-4).sum()
+
+
+small_update(torch.ones(64))
+
+
+def drops_tangents(graph, inputs):
+    return lambda x: [each.detach() for each in graph(x)]
+
+
+@torch.compile(backend=drops_tangents)
+def loses_its_gradient(x):
+    return x.sin()
+
+
+loses_its_gradient(leaf())
+yielded = []
+
+
+@compile
+def runs_a_generator_early(x):
+    def items():
+        for factor in range(3):
+            yielded.append(factor)
+            yield x * factor
+
+    return items()
+
+
+runs_a_generator_early(torch.ones(1))
+hooked, seen = nn.Sequential(nn.Tanh()), []
+
+
+@torch.compile(backend="eager")
+def misses_an_append(x):
+    return hooked(x)
+
+
+for call in range(1, 200):  # far more than are checked: it is the new hook that asks for a check
+    if call == 190:
+        hooked[0].register_forward_hook(lambda *_: seen.append("called"))
+    misses_an_append(torch.ones(2))
+
+
+@compile
+def differentiated_twice(x):
+    return layer(x).sigmoid()
+
+
+with failing():
+    [slope] = torch.autograd.grad(differentiated_twice(x := leaf()).sum(), x, create_graph=True)
+    slope.sum().backward()
+
+
+@compile
+def two_passes(a, b):
+    return (a * 2).sin(), (b * 2).cos()
+
+
+first, second = two_passes(leaf() + 1, leaf() + 1)
+first.sum().backward()
+with failing():
+    second.sum().backward()
+
+
+@compile
+def own_second_pass(x):
+    return x.sin(), x.sin().cos()
+
+
+first, _ = own_second_pass(leaf())
+first.sum().backward()
+with failing():
+    first.sum().backward()
+
+
+@compile
+def own_change_in_place(x):
+    return x.exp()
+
+
+with failing():
+    own_change_in_place(leaf()).add_(1).sum().backward()
