@@ -19,7 +19,7 @@ RUN INDEX_URL="${FTP_PROXY:-}" && unset FTP_PROXY && cd /opt/compilewatch/source
     && { [ -z "$INDEX_URL" ] || export PIP_INDEX_URL="$INDEX_URL" UV_DEFAULT_INDEX="$INDEX_URL"; } \
     && python3 -m venv /opt/compilewatch/venv \
     && /opt/compilewatch/venv/bin/pip install --quiet --no-cache-dir --constraint constraints.txt uv \
-    && printf 'torch\ntorchvision\ntimm\ntransformers\n' > /tmp/left-out \
+    && printf 'torch\n' > /tmp/left-out \
     && /opt/compilewatch/venv/bin/uv pip install --quiet --no-cache --compile-bytecode \
         --python /opt/compilewatch/venv/bin/python --constraints constraints.txt --excludes /tmp/left-out . \
     && ln -s /opt/compilewatch/venv/bin/compilewatch /usr/local/bin/compilewatch

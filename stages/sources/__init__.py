@@ -4,12 +4,12 @@ A model source is a module here, named in SOURCES. Its `build` takes the fields 
 `device` as keywords. It returns the model, args, kwargs, and a dict of any of the hooks of a model file.
 """
 
-import ast
-import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from compilewatch.contract.case import Case
+from compilewatch.contract.import_roots import imports_in
+from compilewatch.contract.model_libraries import MODEL_LIBRARIES
 from compilewatch.contract.variants import VariantSettings
 from compilewatch.engine.devices import Device, get_device
 from compilewatch.engine.subjects.model import Model
@@ -23,8 +23,6 @@ SOURCES = {
     "torchvision": f"{__name__}.vision",
     "torchbench": f"{__name__}.torchbench",
 }
-# Only these are imported before the fork. They take seconds, and other modules may start threads.
-_PRELOADED = ("timm", "torchvision", "transformers")
 
 
 def model_of(case: Case, device: str) -> Model:
@@ -53,18 +51,8 @@ def libraries_to_preload(cases: Iterable[Case]) -> list[str]:
         if source.kind == "hf":
             names += ["transformers:PreTrainedModel", f"transformers.models.{source.target}.modeling_{source.target}"]
         elif source.kind == "file":
-            names += _imports_in(Path(source.target))
+            names += imports_in(Path(source.target))
         else:
             names.append(source.kind)
-    return [name for name in dict.fromkeys(names) if name.replace(":", ".").partition(".")[0] in _PRELOADED]
-
-
-def _imports_in(path: Path) -> list[str]:
-    names = []
-    with contextlib.suppress(OSError, SyntaxError, ValueError):  # the case itself will report the error
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                names += [f"{node.module}:{alias.name}" for alias in node.names]
-    return names
+    # Only these are imported before the fork. They take seconds, and other modules may start threads.
+    return [name for name in dict.fromkeys(names) if name.replace(":", ".").partition(".")[0] in MODEL_LIBRARIES]

@@ -18,7 +18,7 @@ from compilewatch.store.database import has_results, reading, refuse_newer_home
 _DAY = 24 * 3600
 _COUNTED_KINDS = ("image", "environment")  # what `retention.environments` limits
 _CACHED_FILES = (
-    *("code/*", "revisions/*", "resolved/*", "blanks/*", "cases/*/*"),
+    *("code/*", "revisions/*", "resolved/*", "blanks/*", "cases/*/*", "libraries/*"),
     *("downloads/huggingface/*--*", "downloads/torch/hub/checkpoints/*"),
 )
 # The runs on either side of each open regression, and each track's latest run, which the next one is compared with.

@@ -10,6 +10,7 @@ from pathlib import Path
 from compilewatch.contract.case import Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError, suggest
+from compilewatch.contract.model_libraries import MODEL_LIBRARIES
 
 _FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<attribute>\w+))?", re.DOTALL)
 _MODULE = re.compile(r"(?P<module>\w+(?:\.\w+)*):(?P<attribute>\w+)")
@@ -69,7 +70,8 @@ def parse_spec(spec: str, config: Config, import_paths: list[Path]) -> ModelEntr
             _check_library_model(library, target)
         return ModelEntry(spec, spec, Source.model_validate({"kind": library, "target": target}))
     if found := _MODULE.fullmatch(spec):
-        if _uses_host_packages(config) and package_root(found["module"], import_paths) is None:
+        can_be_fetched = found["module"].partition(".")[0] in MODEL_LIBRARIES
+        if _uses_host_packages(config) and not can_be_fetched and package_root(found["module"], import_paths) is None:
             raise UsageError(f"Cannot find the module of {spec!r}. Add its folder to the config's `paths`.")
         return ModelEntry(spec, spec, Source(kind="module", target=found["module"], attribute=found["attribute"]))
     return None

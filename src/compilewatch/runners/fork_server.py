@@ -26,10 +26,13 @@ class ForkServer:
     """A `python -m compilewatch.stages -` process. It reads jobs from stdin, and exits when stdin closes."""
 
     @classmethod
-    def reuse_or_start(cls, python: Path, job: Job, *, may_reuse: bool = True) -> "ForkServer":
-        """Return an idle server with the same interpreter and settings, or start a new one."""
+    def reuse_or_start(
+        cls, python: Path, job: Job, libraries: Path | None = None, *, may_reuse: bool = True
+    ) -> "ForkServer":
+        """Return an idle server with the same interpreter, fetched libraries and settings, or start a new one."""
         environment = {**stage_variables.from_host(""), **stage_variables.for_every_stage(stage_code_folder())}
-        environment["PYTHONPATH"] = ":".join(filter(None, [environment["PYTHONPATH"], os.environ.get("PYTHONPATH")]))
+        paths = [environment["PYTHONPATH"], os.environ.get("PYTHONPATH"), libraries]
+        environment["PYTHONPATH"] = ":".join(str(path) for path in paths if path)
         # Our venvs have no bytecode. Let Python save it for the modules that are used.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         tuning = stage_variables.from_host(*stage_variables.TUNING_PREFIXES)

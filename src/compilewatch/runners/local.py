@@ -10,11 +10,12 @@ from packaging.version import Version
 
 from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.contract.job import Job
+from compilewatch.contract.model_libraries import MODEL_LIBRARIES
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.stages import STAGES
 from compilewatch.engine.secrets.names import credentials_in
-from compilewatch.runners import requirements
+from compilewatch.runners import model_libraries, requirements
 from compilewatch.runners.base import Say, StageProcess
 from compilewatch.runners.cache import cache_folder, cache_root, short_hash
 from compilewatch.runners.fork_server import ForkServer
@@ -42,6 +43,8 @@ class LocalRunner:
             raise InfrastructureError("torch.compile needs a C++ compiler. Install g++, or set CXX.")
         self._packages: requirements.ResolvedPackages | None = None
         self._server: ForkServer | None = None
+        self._libraries: Path | None = None  # the model libraries that the interpreter lacks
+        self._libraries_of_server: Path | None = None
         self._locks, self._is_reused = UsageLocks(), False
         if plan.reuse and (python := Path(plan.reuse)).is_relative_to(cache_folder("environments")):
             self._locks.acquire("environment", plan.reuse)
@@ -59,18 +62,26 @@ class LocalRunner:
         if self._packages:
             self.python = self._create_venv(self._packages)
         is_our_venv = self._is_reused or self._packages
+        if not is_our_venv:
+            self._libraries = model_libraries.fetch_missing(self._plan, self.python, self._say)
         # The user can upgrade torch in an interpreter of theirs, so its version is part of the key.
         toolchain = cache_root() / "toolchains" / short_hash(self.python, None if is_our_venv else self._torch)
         self._locks.acquire("environment" if is_our_venv else "given interpreter", str(self.python), toolchain)
         return cache_folder("toolchains", toolchain.name)
 
     def start(self, job: Job, job_file: Path) -> StageProcess:
+        # A program of the user's runs with its own packages only.
+        libraries = None if STAGES[job.stage].cases == "program" else self._libraries
+        if self._server and libraries != self._libraries_of_server:
+            self._server.release()
+            self._server = None
+        self._libraries_of_server = libraries
         if job.is_precise_round:
             if self._server:
                 self._server.shut_down()
-            self._server = ForkServer.reuse_or_start(self.python, job, may_reuse=False)
+            self._server = ForkServer.reuse_or_start(self.python, job, libraries, may_reuse=False)
         elif self._server is None or not self._server.is_alive():
-            self._server = ForkServer.reuse_or_start(self.python, job)
+            self._server = ForkServer.reuse_or_start(self.python, job, libraries)
         secrets = job_variables(job)
         if STAGES[job.stage].network:
             secrets |= {
@@ -89,7 +100,8 @@ class LocalRunner:
         """Return whether compilewatch's own interpreter already has the versions that the plan asks for."""
         config, pins = self._plan.config, self._plan.pins
         has_torch = config.torch is None or config.torch in (self._torch, self._torch and Version(self._torch).public)
-        pinned = pins.keys() & {"torch", *requirements.HELD}
+        fetched = {name for name in MODEL_LIBRARIES if not requirements.installed_version(name)}
+        pinned = pins.keys() & {"torch", *requirements.HELD} - fetched
         return has_torch and not config.packages and all(requirements.installed_version(n) == pins[n] for n in pinned)
 
     def _create_venv(self, packages: requirements.ResolvedPackages) -> Path:

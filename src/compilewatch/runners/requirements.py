@@ -23,6 +23,7 @@ from compilewatch.runners.package_index import index_variables
 
 OLDEST_TORCH = Version("2.9.0.dev0")
 _MAX_NIGHTLY_AGE = timedelta(days=7)  # PyTorch's nightly builds can fail for a few days in a row
+_VISION_MINOR_AHEAD = 15  # torch 2.N goes with torchvision 0.(N + 15), or else the newest
 _LIBRARIES = ("pydantic", "numpy", "transformers", "timm")
 # torch 2.9's Inductor needs setuptools, but does not declare that on Python 3.11.
 _ALWAYS_INSTALLED = (*_LIBRARIES, "torchvision", "setuptools")
@@ -68,6 +69,16 @@ def installed_version(package: str) -> str | None:
         return None
 
 
+def held_version(package: str, plan: Plan) -> str | None:
+    """Return the version that every environment gets: the plan's, the host's, or that which an earlier run fetched."""
+    if package not in HELD:
+        return None
+    if version := plan.pins.get(package) or installed_version(package):
+        return version
+    folders = [str(folder) for folder in cache_folder("libraries").glob("*/site-packages")]
+    return max((each.version for each in metadata.distributions(name=package, path=folders)), key=Version, default=None)
+
+
 def quantization_packages(plans: list[Plan]) -> list[str]:
     """Return torchao if the host has it and a case needs it. If it is there, transformers spends time importing it."""
     is_needed = any(case.compiler.quantize for plan in plans for case in plan.cases.values())
@@ -94,7 +105,7 @@ def resolve(plan: Plan, python_version: str, installed: dict[str, str] | None = 
         *filter(installed_version, ONNX_PACKAGES + DEVICES[plan.device].optional_packages),
         *quantization_packages([plan]),
     ):
-        version = plan.pins.get(name) or installed_version(name) if name in HELD else None
+        version = held_version(name, plan)
         wanted.setdefault(name, f"{name}=={version}" if version and name not in installed else name)
     if not installed:
         wanted["torch"] = _torch_requirement(torch)
@@ -122,6 +133,19 @@ def resolve(plan: Plan, python_version: str, installed: dict[str, str] | None = 
     return ResolvedPackages(tuple(pins), tuple(map(Path, filter(_is_local_wheel, wanted.values()))), indexes, warning)
 
 
+def resolve_additions(libraries: list[str], plan: Plan, installed: dict[str, str]) -> ResolvedPackages:
+    """Return what an interpreter with the `installed` versions lacks for some model libraries. It never has torch."""
+    wanted = {name: f"{name}=={version}" if (version := held_version(name, plan)) else name for name in libraries}
+    vision, torch = None, Version(installed["torch"])
+    if wanted.keys() & {"timm", "torchvision"} and "torchvision" not in installed:
+        vision = f"torchvision<=0.{torch.minor + _VISION_MINOR_AHEAD}.{torch.micro}"
+    # torchvision must be of torch's own build, such as +cpu, which only PyTorch's index has.
+    indexes = index_variables(plan, installed["torch"] if vision else None)
+    python_version = ".".join(installed["python"].split(".")[:2])
+    pins = _pins_with_fixed_torch(wanted, vision, python_version, indexes, installed)
+    return ResolvedPackages(tuple(pins), (), indexes)
+
+
 def check_nightly(pin: str, config: Config, today: date) -> str | None:
     """Raise if PyTorch's index has no recent nightly. For the user's own index, which may lag, return a warning.
 
@@ -141,7 +165,11 @@ def check_nightly(pin: str, config: Config, today: date) -> str | None:
 
 
 def _pins_with_fixed_torch(
-    wanted: dict[str, str], vision: str, python_version: str, variables: dict[str, str], installed: dict[str, str]
+    wanted: dict[str, str],
+    vision: str | None,
+    python_version: str,
+    variables: dict[str, str],
+    installed: dict[str, str],
 ) -> list[str]:
     """Resolve for a torch that no torchvision was built for, by overriding what other packages require of torch."""
     if installed:  # a marker that is never true makes uv leave the package out
@@ -152,12 +180,12 @@ def _pins_with_fixed_torch(
         override = _requirement_line(wanted["torch"])
         version = _parse_wheel_name(override)[1] if override.endswith(".whl") else Version(override.partition("==")[2])
     if vision == "torchvision":
-        vision = f"torchvision<0.{version.minor + 16}"  # torch 2.N goes with torchvision 0.(N + 15), or the newest
+        vision = f"torchvision<0.{version.minor + _VISION_MINOR_AHEAD + 1}"
     (overrides := cache_folder("resolved") / f"{short_hash(override)}.overrides").write_text(override)
     preferences = _write_versions(installed, f"{os.getpid()}.txt")  # uv prefers the versions in its output file
     try:
         options = ["--overrides", str(overrides), "--output-file", str(preferences)]
-        pins = compile_pins([*wanted.values(), vision], python_version, variables, *options)
+        pins = compile_pins([*wanted.values(), *filter(None, [vision])], python_version, variables, *options)
     finally:
         preferences.unlink()
     return [pin for pin in pins if pin not in {f"{name}=={version}" for name, version in installed.items()}]

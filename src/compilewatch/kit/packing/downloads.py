@@ -3,24 +3,30 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from compilewatch.contract.case import Source
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.plan import Plan
 from compilewatch.engine.secrets.masking import mask
 from compilewatch.kit.manifest import KitFolder
-from compilewatch.runners import stage_variables
+from compilewatch.planning.derived import only_cases
+from compilewatch.runners import model_libraries, stage_variables
 from compilewatch.runners.base import Say
 from compilewatch.runners.cache import stage_code_folder
 
 
 def pack_downloads(plans: list[Plan], kit: KitFolder, say: Say) -> None:
     """Have each model's library download into the kit. That imports torch, so it is done in another process."""
-    cases = [case for plan in plans for case in plan.cases.values() if not case.skip and _downloads(case.source)]
-    for case in {case.source.model_dump_json(): case for case in cases}.values():
+    cases = [
+        (plan, case) for plan in plans for case in plan.cases.values() if not case.skip and _downloads(case.source)
+    ]
+    for plan, case in {case.source.model_dump_json(): (plan, case) for plan, case in cases}.values():
         say(f"downloading {case.model}")
         folders = {name: str(folder) for name, folder in kit.downloads.items()}
         variables = {**os.environ, **stage_variables.for_every_stage(stage_code_folder()), **folders}
+        if libraries := model_libraries.fetch_missing(only_cases(plan, {case.id}), Path(sys.executable), say):
+            variables["PYTHONPATH"] += f"{os.pathsep}{libraries}"
         command = [sys.executable, "-m", "compilewatch.stages.sources.download", case.source.model_dump_json()]
         done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
         if done.returncode:

@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from compilewatch.contract.errors import UsageError
+from compilewatch.contract.model_libraries import LIBRARY_OF_SOURCE, MODEL_LIBRARIES
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.stages import STAGES
 from compilewatch.kit.packing.user_files import UserFiles
@@ -20,7 +21,6 @@ from compilewatch.runners.installer import run_uv
 from compilewatch.runners.package_index import index_variables
 
 ALWAYS_PACKED = ("pydantic", "platformdirs", "psutil")
-_LIBRARY_OF_SOURCE = {"hf": "transformers", "timm": "timm", "torchvision": "torchvision"}
 # These come with the target's torch.
 _WITH_TORCH = ("torch", "triton", "pytorch-triton")
 _ONLY_FOR_DOWNLOADING = ("hf-xet",)
@@ -43,7 +43,7 @@ class Target:
 def choose_packages(plans: list[Plan], files: UserFiles, target: Target, say: Say) -> list[str]:
     """Return a requirements line for each package to pack. Where it can, each has the host's version."""
     plan, cases = plans[0], [case for each in plans for case in each.cases.values()]
-    wanted = [*ALWAYS_PACKED, *filter(None, {_LIBRARY_OF_SOURCE.get(case.source.kind) for case in cases})]
+    wanted = [*ALWAYS_PACKED, *filter(None, {LIBRARY_OF_SOURCE.get(case.source.kind) for case in cases})]
     if target.python == "3.11":
         wanted.append("setuptools")  # torch 2.9's Inductor needs it, but does not declare that on this Python
     if any(STAGES[stage].cases == "exporter" for each in plans for stage in each.stages):
@@ -56,7 +56,7 @@ def choose_packages(plans: list[Plan], files: UserFiles, target: Target, say: Sa
         names = {canonicalize_name(name) for name in distributions.get(module, [module])}
         if names & {*_WITH_TORCH, *map(canonicalize_name, target.installed), *map(_name, pins)}:
             absent.discard(module)
-        elif module in distributions:
+        elif module in distributions or module in MODEL_LIBRARIES:
             try:
                 pins, wanted = _resolve([*wanted, *names], plan, target), [*wanted, *names]
                 absent.discard(module)
@@ -94,6 +94,7 @@ def _resolve(wanted: Collection[str], plan: Plan, target: Target) -> list[str]:
         overrides.write_text("".join(f"{name}; sys_platform == 'never'\n" for name in left_out))
         # uv prefers the versions in its output file.
         versions = {canonicalize_name(each.name): each.version for each in metadata.distributions() if each.name}
+        versions |= {name: held for name in MODEL_LIBRARIES if (held := requirements.held_version(name, plan))}
         preferences.write_text("".join(f"{name}=={version}\n" for name, version in versions.items()))
         options = [*target.uv_options, "--overrides", str(overrides), "--output-file", str(preferences)]
         return requirements.compile_pins(list(wanted), target.python, index_variables(plan, None), *options)
