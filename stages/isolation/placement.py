@@ -31,11 +31,19 @@ def free_gpu(job: Job, case_id: str, in_use: Sequence[int], max_parallel: int) -
     return least_used if has_room else None
 
 
+def gpus_of_case(job: Job, position: int) -> list[int]:
+    """Return the GPUs that a case placed on this one uses. A program gets all, since it may start its own ranks."""
+    if STAGES[job.stage].cases == "program" and job.gpus:
+        return list(range(len(job.gpus)))
+    return [position]
+
+
 def use_gpu(job: Job, position: int) -> None:
-    """Restrict this process to one GPU and its share of the CPUs. The device must not be initialized yet."""
+    """Restrict this process to its case's GPUs and their share of the CPUs. The device must not be initialized yet."""
     if (access := DEVICES[job.device].gpu) and job.gpus:
-        os.environ[access.visible_variable] = job.gpus[position]
-        os.sched_setaffinity(0, share_of_cpus(position, len(job.gpus)))
+        positions = gpus_of_case(job, position)
+        os.environ[access.visible_variable] = ",".join(job.gpus[each] for each in positions)
+        os.sched_setaffinity(0, {cpu for each in positions for cpu in share_of_cpus(each, len(job.gpus))})
 
 
 def sharing_device(job: Job, position: int = 0) -> AbstractContextManager[None]:

@@ -99,7 +99,8 @@ class Supervisor:
         elif ranks > 1:
             self._running[RankGroup(spec, job, ranks, folder, case.log)] = case
         else:
-            self._running[ChildProcess(spec, job, case.gpu, folder, case.log, [case.gpu])] = case
+            locked = placement.gpus_of_case(job, case.gpu)
+            self._running[ChildProcess(spec, job, case.gpu, folder, case.log, locked)] = case
 
     def _write_result(self, case: _RunningCase, outcome: Outcome) -> None:
         job, secrets = self._job, Secrets(commands_of(self._job.cases).values())

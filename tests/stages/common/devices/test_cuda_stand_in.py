@@ -96,6 +96,15 @@ def test_cases_are_spread_over_the_gpus_of_the_first_model_and_each_has_its_own_
     assert set(cpus["GPU-aaaa"]).isdisjoint(cpus["GPU-bbbb"]) or len(os.sched_getaffinity(0)) == 1
 
 
+def test_a_program_sees_every_gpu_of_the_run_and_holds_their_locks(measure, tmp_path):
+    script = "echo $CUDA_VISIBLE_DEVICES >visible; readlink /proc/$PPID/fd/* >open"
+    programs = {"train": {"command": ["sh", "-c", script], "folder": str(tmp_path)}}
+    measure(device="cuda", programs=programs)
+    assert (tmp_path / "visible").read_text() == "GPU-aaaa,GPU-bbbb\n"
+    locks = {Path(path).stem for path in (tmp_path / "open").read_text().split() if path.endswith(".room")}
+    assert locks == {"GPU-aaaa", "GPU-bbbb"}
+
+
 def test_a_library_that_starts_cuda_when_it_is_imported_fails_no_case(measure, monkeypatch, tmp_path):
     (tmp_path / "timm.py").write_text("import stand_in\nstand_in.init()\n")  # as transformers does, through torchao
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
