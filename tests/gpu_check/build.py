@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from compilewatch.contract.devices import DEVICES
+from compilewatch.contract.devices import CPU, DEVICES
 from compilewatch.contract.errors import CompilewatchError, UsageError
 from compilewatch.contract.stages import STAGES
 from compilewatch.contract.workloads import INFERENCE, TRAINING
@@ -24,7 +24,7 @@ from compilewatch.planning.plan import make_plan
 
 HERE = Path(__file__).resolve().parent
 TESTS = HERE.parent
-MAX_BYTES = 64 << 20
+MAX_BYTES = 56 << 20  # a lent machine may take only 64 MiB, with the repository and the saved state
 KERNELS_PER_PART = 4
 # The accuracy status that each backend of tests/support/faulty_backends.py must get.
 FAULTS = {
@@ -35,8 +35,17 @@ FAULTS = {
     ),
 }
 
+# The status that each way of running programs/train.py must get.
+PROGRAMS = {"default": "pass", "reduce-overhead": "pass", "dropout": "pass", "wrong-gradient": "mismatch"}
+# The statuses other than `pass` that a part must give: by stage, and then by the variant's or the program's name.
+EXPECTED = {
+    "faults": {"accuracy": FAULTS},
+    "watch": {"watch": PROGRAMS},
+    "diagnose": {"accuracy": {"wrong_erf": "mismatch"}, "diagnose": {"wrong_erf": "pass"}},
+}
 
-def parts():
+
+def parts(device):
     """Return each part's test file or config keys, by name. The most telling part is first."""
     files = [path for path in sorted(TESTS.rglob("test_*.py")) if "pytest.mark.cuda" in path.read_text()]
     tests = {f"tests-{path.stem.removeprefix('test_').replace('_', '-')}": path for path in files}
@@ -51,11 +60,25 @@ def parts():
         "paths": [TESTS / "support"],
         "blame_timeout": 0,
     }
+    programs = {
+        name: {"command": ["python", "train.py", device, name], "folder": HERE / "programs"} for name in PROGRAMS
+    }
+    diagnose = {
+        "models": [str(HERE / "diagnosed")],
+        "modes": [INFERENCE, TRAINING],
+        "stages": ["diagnose"],
+        "variants": ["wrong_erf"],
+        "custom_variants": {"wrong_erf": {"backend": "faulty_operators:wrong_erf"}},
+        "paths": [TESTS / "support"],
+    }
     kernels = list(built_in_kernels())
     groups = [kernels[start : start + KERNELS_PER_PART] for start in range(0, len(kernels), KERNELS_PER_PART)]
     return {
         "tests-job-files": tests["tests-job-files"],
         "faults": faults,
+        "watch": {"programs": programs, "stages": ["watch"]},
+        "diagnose": diagnose,
+        "profile": {"models": [str(HERE / "models")], "modes": [TRAINING], "stages": ["profile"]},
         **{f"smoke-{mode}": {**smoke, "modes": [mode]} for mode in (INFERENCE, TRAINING)},
         **{
             f"cuda-graphs-{mode}": {**smoke, "modes": [mode], "variants": ["reduce-overhead"]}
@@ -65,6 +88,8 @@ def parts():
             f"kernels-{number}": {"suites": ["kernels"], "include": [f"{name}[/+]*" for name in group]}
             for number, group in enumerate(groups, 1)
         },
+        # A case that is stopped starts again, so the whole search must fit into one command.
+        "tune": {"models": [str(HERE / "diagnosed")], "stages": ["tune"], "tune": {"budget": 300}},
         "workloads": {"suites": ["workloads"], "stages": model_stages},
         **tests,
     }
@@ -81,19 +106,21 @@ def plan_of(name, settings, device, torch):
 
 
 def build(folder, python_version, torch, without):
-    kit, chosen = KitFolder(folder.absolute()), parts()
-    runs = {name: settings for name, settings in chosen.items() if isinstance(settings, dict)}
+    kit, chosen = KitFolder(folder.absolute()), parts(CPU)
+    runs = [name for name, settings in chosen.items() if isinstance(settings, dict)]
     with contextlib.chdir(HERE):
-        plans = [plan_of(name, settings, device, torch) for name, settings in runs.items() for device in DEVICES]
-        write_kit(kit, plans, Target(python_version, "x86_64", tuple(without)), [], print)
+        plans = [plan_of(name, parts(device)[name], device, torch) for name in runs for device in DEVICES]
+        # numpy would be a quarter of the kit, and a machine with torch has it.
+        write_kit(kit, plans, Target(python_version, "x86_64", ("numpy", *without)), [HERE / "programs"], print)
     test_files = {name: path.relative_to(TESTS.parent) for name, path in chosen.items() if name not in runs}
     for path in (*test_files.values(), Path("tests/conftest.py"), Path("pyproject.toml")):
         (kit.path / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(TESTS.parent / path, kit.path / path)
     shutil.copytree(TESTS / "support", kit.path / "tests/support", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copyfile(HERE / "check.py", kit.path / "check.py")
-    listed = {name: {"tests": str(test_files[name])} if name in test_files else {} for name in chosen}
-    listed["faults"]["accuracy"] = FAULTS
+    listed = {
+        name: {"tests": str(test_files[name])} if name in test_files else EXPECTED.get(name, {}) for name in chosen
+    }
     (kit.path / "parts.json").write_text(json.dumps(listed, indent=1))
     if (size := size_in_bytes(kit)) > MAX_BYTES:
         raise UsageError(

@@ -1,5 +1,8 @@
 """Check compilewatch on this machine's GPU, for at most nine minutes. The same command continues from there.
 
+It writes two files: summary.txt, and state.zip with every part's results. On a machine that keeps nothing between two
+commands, bring state.zip along, and give it as --state.
+
 It exits with 0 if every part is finished and right, 1 if one is wrong, and 130 if there is more to run.
 """
 
@@ -7,16 +10,20 @@ import argparse
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+import zipfile
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import run  # the kit's run.py
 
+STATE = "state.zip"
 STOPPED = 130
 STOP_SECONDS = 20
 MIN_SECONDS_TO_START = 30
@@ -73,11 +80,14 @@ def check_run(name, part, device, output, seconds):
     counts, faults = Counter(), []
     for result in file.results:
         if case := file.started.plan.cases.get(result.case_id):
-            status, planted = result.outcome.status, part.get(result.stage, {}).get(case.variant)
+            name = case.model if case.source.kind == "program" else case.variant
+            status, planted = result.outcome.status, part.get(result.stage, {}).get(name)
             counts[status] += 1
             if status not in ([planted] if planted else ["pass", "skipped"]):
                 detail = result.outcome.detail or ""
                 faults.append(f"{result.stage} of {case.label}: {status}, not {planted or 'pass'}. {detail}")
+            if (tuning := result.outcome.tuning) and sum(bool(each.speedups) for each in tuning.candidates) < 2:
+                faults.append(f"tune of {case.label} timed no candidate but the default")
     return None if file.missing else counts, faults
 
 
@@ -91,6 +101,29 @@ def verdict(counts, faults, device):
     return "right"
 
 
+def save_state(folder, state):
+    """Zip the parts' results. Their logs and scripts are inside them."""
+    draft = state.with_suffix(".part")
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in [*sorted(folder.glob("*.jsonl")), *sorted(folder.glob("*.xml"))]:
+            archive.write(path, path.name)
+    draft.replace(state)
+
+
+def check_part(name, part, device, folder, seconds):
+    """Run what is left of a part. Return its verdict, and its lines of the summary."""
+    began, stem = time.monotonic(), folder / f"{name}-{device}"
+    print(f"== {name}", flush=True)
+    if "tests" in part:
+        counts, faults = check_tests(part, stem.with_suffix(".xml"), seconds)
+    else:
+        counts, faults = check_run(name, part, device, stem.with_suffix(".jsonl"), seconds)
+    word = verdict(counts, faults, device)
+    counted = ", ".join(f"{count} {status}" for status, count in (counts or {}).items())
+    first_line = f"{name:<24}{word:<12}{time.monotonic() - began:>5.0f} s  {counted}"
+    return word, [first_line, *(f"    {fault.splitlines()[0][:300]}" for fault in faults)]
+
+
 def main():
     parts = json.loads((run.KIT / "parts.json").read_text())
     parser = argparse.ArgumentParser(description=__doc__)
@@ -98,7 +131,12 @@ def main():
     parser.add_argument("--device", default="cuda", help="cpu tries the check itself, and proves nothing about a GPU")
     parser.add_argument("--minutes", type=float, default=9)
     parser.add_argument("--output", type=Path, default=run.KIT / "results", metavar="FOLDER", help="default: results")
+    parser.add_argument("--state", type=Path, metavar="FILE", help="the state.zip to continue. default: the output's")
     options = parser.parse_args()
+    output = options.output.resolve()
+    earlier = options.state or output / STATE
+    if (options.state or earlier.exists()) and not zipfile.is_zipfile(earlier):
+        parser.error(f"{earlier} is not the {STATE} of an earlier command")
     if unknown := [name for name in options.parts if name not in parts]:
         parser.error(f"there is no part {unknown[0]!r}. Choose from {', '.join(parts)}")
     deadline = time.monotonic() + 60 * options.minutes
@@ -114,21 +152,21 @@ def main():
         choose_device(options.device)
     except UsageError as error:
         parser.error(str(error))
-    (folder := options.output.resolve()).mkdir(parents=True, exist_ok=True)
-    lines, verdicts = [], set()
-    for name in options.parts or parts:
-        began, stem = time.monotonic(), folder / f"{name}-{options.device}"
-        seconds = deadline - began if deadline - began > MIN_SECONDS_TO_START else 0
-        print(f"== {name}", flush=True)
-        if "tests" in parts[name]:
-            counts, faults = check_tests(parts[name], stem.with_suffix(".xml"), seconds)
-        else:
-            counts, faults = check_run(name, parts[name], options.device, stem.with_suffix(".jsonl"), seconds)
-        verdicts.add(word := verdict(counts, faults, options.device))
-        counted = ", ".join(f"{count} {status}" for status, count in (counts or {}).items())
-        lines.append(f"{name:<24}{word:<12}{time.monotonic() - began:>5.0f} s  {counted}")
-        lines += [f"    {fault.splitlines()[0][:300]}" for fault in faults]
-    print(f"\nOn {options.device}, with results in {folder}:", *lines, sep="\n")
+    output.mkdir(parents=True, exist_ok=True)
+    lines, verdicts = [f"On {options.device}:"], set()
+    with tempfile.TemporaryDirectory() as folder:
+        if earlier.exists():
+            shutil.unpack_archive(earlier, folder, "zip")
+        for name in options.parts or parts:
+            seconds = left if (left := deadline - time.monotonic()) > MIN_SECONDS_TO_START else 0
+            try:
+                word, part_lines = check_part(name, parts[name], options.device, Path(folder), seconds)
+            finally:
+                save_state(Path(folder), output / STATE)
+            verdicts.add(word)
+            lines += part_lines
+    (output / "summary.txt").write_text("\n".join(lines) + "\n")
+    print("", *lines, f"The results are in {output / STATE}.", sep="\n")
     sys.exit(1 if "WRONG" in verdicts else STOPPED if "unfinished" in verdicts else 0)
 
 

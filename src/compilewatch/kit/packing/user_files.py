@@ -49,7 +49,7 @@ class UserFiles:
     def add_plan(self, plan: Plan) -> None:
         cases, roots = list(plan.cases.values()), [*map(normalized, plan.import_paths)]
         for case in cases:
-            if Path(case.source.target).is_absolute():
+            if Path(case.source.target).is_absolute() and case.source.kind != "program":
                 file = normalized(Path(case.source.target))
                 self._add_module(file, [import_root(file), file.parent, *roots])
                 self._entry_points[file] |= _entry_points(case)
