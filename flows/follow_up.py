@@ -9,6 +9,7 @@ from compilewatch.experiments.confirmation import Suspects
 from compilewatch.flows.bisect import bisect_regressions
 from compilewatch.flows.confirm import confirm_suspects
 from compilewatch.planning.config_file import load_config
+from compilewatch.report.formats import write_html_report
 from compilewatch.service import ui
 from compilewatch.service.flow_process import load_project
 from compilewatch.workers.follow_up import received_follow_up
@@ -33,4 +34,4 @@ def follow_up(run_id: str, kind: FollowUpKind) -> State[Any]:
 def follow_up_on_workers(sharded: ShardedRun, kind: FollowUpKind) -> None:
     """Submit a follow-up for each run that needs one, and store what the workers measure."""
     for experiment in sharded.follow_up(kind):
-        ui.write_html_report(sharded.home, experiment, sharded.progress)
+        write_html_report(sharded.home, experiment, sharded.progress)

@@ -166,11 +166,14 @@ class Diagnoser:
                 shutil.copytree(draft.parent, path.parent, dirs_exist_ok=True)
                 text = path.read_text(encoding="utf-8")
                 is_whole = len(text) <= _MAX_STORED_SCRIPT and not draft.with_suffix(".pt").exists()
+                output = ran.output if isinstance(ran, ScriptRun) else ran.detail
+                # Others can read the journal and the database.
+                is_public = not (subgraph.holds_values and self._case.source.is_private)
                 self._found |= {
                     "minimal": self._job.stored_path(path),
                     "minimal_ops": len(subgraph.operators),
-                    "minimal_text": text if is_whole else None,
-                    "minimal_output": ran.output if isinstance(ran, ScriptRun) else ran.detail,
+                    "minimal_text": text if is_whole and is_public else None,
+                    "minimal_output": output if is_public else None,
                     "needs_values": subgraph.holds_values,
                 }
                 if not subgraph.trains or verdict.kind in ("values", "mutation"):

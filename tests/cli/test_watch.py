@@ -52,6 +52,14 @@ def test_the_streams_arguments_and_exit_status_are_the_programs(tmp_path):
     assert done.stderr.startswith(b"err\n") and b"sh: eager_error" in done.stderr
 
 
+def test_the_report_takes_a_format_and_is_written_as_html_too(tmp_path):
+    done = compilewatch("watch", "--format", "json", "--output", "out.json", "--", "echo", "own", cwd=tmp_path)
+    assert done.stdout == "own\n"
+    assert json.loads((tmp_path / "out.json").read_text())["verdict"].startswith("echo: inconclusive: ")
+    [page] = tmp_path.glob(".compilewatch/artifacts/*/report.html")
+    assert "echo: inconclusive" in page.read_text()
+
+
 def test_a_command_that_does_not_exist_stores_nothing(tmp_path):
     done = compilewatch("watch", "--", "pyhton", "train.py", cwd=tmp_path)
     assert (done.returncode, "There is no program 'pyhton'" in done.stderr) == (2, True)

@@ -23,7 +23,7 @@ def test_an_empty_database_and_then_a_first_run(browser, home):
 
     write_history(home, nights=1)
     with report(browser, home) as page:
-        expect(view(page).locator("h1")).to_have_text("Nothing to compare with yet; 2 cases did not pass.")
+        expect(view(page).locator("h1")).to_have_text("2 cases did not pass.")
         for title in VIEWS:
             go(page, title)
         expect(go(page, "Compare")).to_contain_text("There is only one run so far.")

@@ -65,7 +65,7 @@ Suspects
 @pytest.mark.parametrize(
     ("night", "verdict", "section"),
     [
-        (0, "Nothing to compare with yet; 1 case did not pass.", "Totals"),
+        (0, "1 case did not pass.", "Totals"),
         (2, "No new regressions; 2 still open; 1 case did not pass.", "Still open"),
         (3, "No new regressions.", "Recovered"),
     ],

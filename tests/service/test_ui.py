@@ -121,7 +121,7 @@ def test_a_run_from_the_form_completes_with_its_report_and_rows(service, page):
     assert address in artifacts["full-report"]
     report = page.context.new_page()  # which is logged in too
     report.goto(address)
-    expect(report.get_by_text("Nothing to compare with yet").first).to_be_visible()
+    expect(report.get_by_text(re.compile("cases? (passed|did not pass)")).first).to_be_visible()
     report.close()
 
 

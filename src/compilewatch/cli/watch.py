@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from compilewatch.cli import options
-from compilewatch.cli.ending import exit_on_interrupt, report_and_exit
+from compilewatch.cli.ending import check_output, exit_on_interrupt, report_and_exit
 from compilewatch.cli.options import option
 from compilewatch.cli.project import ConfigOption, HomeOption, find_project
 from compilewatch.contract.errors import InfrastructureError, UsageError
@@ -43,24 +43,28 @@ def watch(
         float | None, option("--max-seconds", "SECONDS", "Stop the program after this many seconds.")
     ] = None,
     flags: options.Flags,
+    output_format: options.Format = "text",
+    output: options.Output = None,
     fail_on: options.FailOn = None,
     config: ConfigOption = None,
     home: HomeOption = None,
 ) -> None:
     """Run your own program, unmodified, and check its compiled calls against eager.
 
-    The report goes to standard error, and the exit status is the program's. --torch and --python decide what `python`
-    and `torchrun` in the command mean. With --runner docker, the program runs in a container that can write in the
-    working folder.
+    The report goes to standard error or to --output, and the exit status is the program's. --torch and --python decide
+    what `python` and `torchrun` in the command mean. With --runner docker, the program runs in a container that can
+    write in the working folder.
     """
     environment = dict(os.environ)  # before anything of ours is added to it
     from compilewatch.execution.attached import watch_here
     from compilewatch.execution.plans import plan_for
     from compilewatch.planning.config_file import load_config
     from compilewatch.planning.programs import default_name, for_one_command, track_for_one_command, without_specs
+    from compilewatch.report.formats import write_html_report
     from compilewatch.report.progress import Progress
 
     project, progress = find_project(config, home), Progress()
+    check_output(project.home, output)
     seconds = flags["timeout"] if max_seconds is None else max_seconds
     program = {"command": command, "max_calls": max_calls, "max_seconds": seconds}
     name = default_name(command) if name is None else name
@@ -72,12 +76,13 @@ def watch(
         run_id, end = _watch_in_container(project.home, plan, progress)
     elif settings.torch or settings.python or shutil.which(command[0]):
         run_id, end = watch_here(project.home, plan, environment, progress)
+        write_html_report(project.home, run_id, progress)
     else:
         raise UsageError(f"There is no program {command[0]!r} that can be run. Put the whole command after `--`.")
     exit_code = 0 if end is None or end.limit_reached else end.exit_code
     with contextlib.redirect_stdout(sys.stderr):
         print()
-        report_and_exit(project.home, run_id, fail_on=None if exit_code else fail_on)
+        report_and_exit(project.home, run_id, output_format, output, None if exit_code else fail_on)
     if end is None:
         raise InfrastructureError("The program did not run to its end.")
     raise typer.Exit(exit_code if exit_code >= 0 else _SHELL_SIGNAL_OFFSET - exit_code)

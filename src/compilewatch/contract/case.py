@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Literal
 
 from pydantic import JsonValue
@@ -19,6 +20,14 @@ class Source(FrozenModel):
     target: str  # a path, a module, a library's name for the model, or the folder in which a program runs
     attribute: str | None = None  # the function or class in a file or module
     options: dict[str, JsonValue] = {}
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it is a file that only its owner can read, as a saved call is. What we derive from it is so too."""
+        try:
+            return self.kind == "file" and not Path(self.target).stat().st_mode & 0o044
+        except OSError:  # the load stage will report it
+            return False
 
 
 class Case(FrozenModel):

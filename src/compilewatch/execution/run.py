@@ -18,6 +18,7 @@ from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result
 from compilewatch.contract.stages import DIAGNOSE, ENVIRONMENT, PERFORMANCE, Stage
+from compilewatch.execution.privacy import kept_private
 from compilewatch.execution.reuse import Reuse
 from compilewatch.execution.run_journal import RunJournal
 from compilewatch.execution.running_stage import RunningStage
@@ -168,7 +169,7 @@ class Run:
         with self._stage_lock:
             if self._stopping.is_set():
                 return
-            with RunningStage(self._runner, job) as running:
+            with kept_private(job), RunningStage(self._runner, job) as running:
                 while not running.is_done and not self._stopping.is_set():
                     try:
                         running.wait(_POLL_SECONDS)

@@ -5,6 +5,7 @@ It is meant to be made public, so it has none of the user's paths, model names o
 
 import contextlib
 import re
+import shutil
 
 from compilewatch.contract.home import Home
 from compilewatch.report.data.diagnoses import read_for_bug_reports
@@ -31,6 +32,7 @@ def write_bug_reports(home: Home, run_id: str) -> None:
         with contextlib.suppress(OSError):  # an earlier run's artifacts may have been pruned
             script = row["minimal_text"] or (home.path / row["minimal"]).read_text("utf-8", "replace")
             (home.path / row["bug_report"]).write_text(_bug_report(row, script, home), encoding="utf-8")
+            shutil.copymode(home.path / row["minimal"], home.path / row["bug_report"])  # it holds that script
 
 
 def _bug_report(row: Row, script: str, home: Home) -> str:

@@ -74,7 +74,7 @@ Block = str | Table | Facts | Code | CodePair  # a string is a paragraph
 
 @dataclass(frozen=True)
 class Section:
-    title: str
+    title: str | None
     blocks: Sequence[Block]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compilewatch.contract.errors import UsageError, suggest
+from compilewatch.contract.errors import CompilewatchError, UsageError, suggest
 from compilewatch.contract.home import Home
 from compilewatch.report.data.experiments import ExperimentReport, read_experiment_report
 from compilewatch.report.data.run import RunReport, read_run_report
@@ -10,6 +10,7 @@ from compilewatch.report.html.page import as_html, empty_page
 from compilewatch.report.json_report import as_json, experiment_as_json
 from compilewatch.report.junit import as_junit, experiment_as_junit
 from compilewatch.report.markdown import as_markdown
+from compilewatch.report.progress import Progress
 from compilewatch.report.sections import experiment_sections, night_sections
 from compilewatch.report.sections.comparison import experiment_verdict
 from compilewatch.report.sections.overview import verdict
@@ -45,6 +46,16 @@ def render_verdict(home: Home, run_id: str) -> str:
         if experiment := experiment_of(database, run_id):
             return experiment_verdict(read_experiment_report(database, experiment))
         return verdict(read_run_report(database, run_id))
+
+
+def write_html_report(home: Home, run_id: str, progress: Progress) -> None:
+    """Write the HTML report. The results are already stored, so a failure here does not fail the run."""
+    try:
+        page = render_report(home, run_id, "html")
+        home.artifacts(run_id).mkdir(parents=True, exist_ok=True)
+        home.report(run_id).write_text(page, encoding="utf-8")
+    except (CompilewatchError, OSError) as error:
+        progress.say(f"The HTML report was not written: {error}")
 
 
 def _render_runs(reports: list[RunReport], home: Home, output_format: str) -> str:

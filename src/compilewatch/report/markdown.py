@@ -13,7 +13,8 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 def as_markdown(sections: Sequence[Section]) -> str:
     parts = []
     for number, section in enumerate(sections):
-        parts.append(f"{'##' if number else '#'} {escaped(section.title)}\n")
+        if section.title:
+            parts.append(f"{'##' if number else '#'} {escaped(section.title)}\n")
         parts.extend(_block(block) for block in section.blocks)
     return "\n".join(parts)
 

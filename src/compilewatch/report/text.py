@@ -11,8 +11,9 @@ def as_text(sections: Sequence[Section]) -> str:
 
 
 def _section(section: Section) -> str:
-    title = printable(section.title)
-    return f"{title}\n{'-' * len(title)}\n" + "\n".join(_block(block) for block in section.blocks)
+    title = printable(section.title or "")
+    heading = f"{title}\n{'-' * len(title)}\n" if title else ""
+    return heading + "\n".join(_block(block) for block in section.blocks)
 
 
 def _block(block: Block) -> str:

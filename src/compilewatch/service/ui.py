@@ -24,7 +24,7 @@ from prefect.states import Completed
 from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.engine.secrets.masking import mask
-from compilewatch.report.formats import render_report, render_verdict
+from compilewatch.report.formats import render_report, render_verdict, write_html_report
 from compilewatch.report.markdown import escaped
 from compilewatch.report.progress import Progress
 from compilewatch.service.address import report_url
@@ -101,16 +101,6 @@ def report_at_end(home: Home, run_id: str, progress: Progress) -> Iterator[None]
             publish_report(home, run_id, progress)
         raise
     publish_report(home, run_id, progress)
-
-
-def write_html_report(home: Home, run_id: str, progress: Progress) -> None:
-    """Write the HTML report. The results are already stored, so a failure here does not fail the run."""
-    try:
-        page = render_report(home, run_id, "html")
-        home.artifacts(run_id).mkdir(parents=True, exist_ok=True)
-        home.report(run_id).write_text(page, encoding="utf-8")
-    except (CompilewatchError, OSError) as error:
-        progress.say(f"The HTML report was not written: {error}")
 
 
 def publish_report(home: Home, run_id: str, progress: Progress) -> None:

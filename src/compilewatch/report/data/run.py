@@ -149,6 +149,11 @@ class RunReport:
         return merged_by_fault(self.findings_by_case)
 
     @property
+    def is_one_program(self) -> bool:
+        """Whether the run watched one program and did nothing else, as `compilewatch watch` does."""
+        return len(self.results.programs) == 1 == sum(row["planned"] for row in self.summary)
+
+    @property
     def new_count(self) -> int:
         """How many of the findings are not accepted."""
         return sum(not finding.accepted for finding in self.findings)

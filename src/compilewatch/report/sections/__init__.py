@@ -25,6 +25,8 @@ from compilewatch.report.sections import (
 
 def night_sections(reports: list[RunReport], home: Home) -> list[Section]:
     """Return the sections of one run's report, or a summary of several runs and then the sections of each."""
+    if len(reports) == 1 and reports[0].is_one_program:
+        return _program_sections(reports[0], home)
     if len(reports) == 1:
         return _run_sections(reports[0], home)
     sections = [Section("The latest night", overview.night_overview(reports))]
@@ -59,13 +61,21 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
         "Programs": programs.blocks(report.results, home),
         "Kernels": measurements.kernels(report.results),
         "Exporters": exporters.blocks(report.results.exporter_cells),
-        "Did not pass": failures.blocks(report.results, home),
+        "Did not pass": failures.blocks(report.results, home, with_programs=False),
         "No baseline": without_baseline,
         "Environment": [overview.environment(report.run)],
     }
     if 0 < sum(map(len, report.faults)) == planned:  # as after `diagnose`, where these would bury the answer
         blocks |= {title: [] for title in ("Totals", "Models", "No baseline")}
     return _non_empty(blocks)
+
+
+def _program_sections(report: RunReport, home: Home) -> list[Section]:
+    """Return the report of `watch`. It follows the program's own output, so it is short and starts with the verdict."""
+    changes = regressions.blocks_by_title(report)
+    del changes["No baseline"]
+    program = programs.only_program(report.results, report.run, home)
+    return [Section(None, [overview.verdict(report), *program]), *_non_empty(changes)]
 
 
 def experiment_sections(report: ExperimentReport, home: Home) -> list[Section]:

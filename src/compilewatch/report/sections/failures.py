@@ -1,6 +1,7 @@
 """The cases that did not pass in a run, with their logs and repro scripts."""
 
 from compilewatch.contract.home import Home
+from compilewatch.contract.stages import WATCH
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.document import Block, Facts
 from compilewatch.report.wording import label
@@ -9,8 +10,10 @@ from compilewatch.store.select import Row
 _MOST_NAMES = 10
 
 
-def blocks(results: RunResults, home: Home) -> list[Block]:
-    failures: list[Block] = [_facts(result, home) for result in results.failures]
+def blocks(results: RunResults, home: Home, *, with_programs: bool = True) -> list[Block]:
+    """Leave out the watched programs if their own section is on the same page, since that has their failures."""
+    shown = [row for row in results.failures if with_programs or row["stage"] != WATCH]
+    failures: list[Block] = [_facts(result, home) for result in shown]
     if missing := sorted({label(row) for row in results.planned if row["status"] == "missing" and row["model"]}):
         more = f", and {len(missing) - _MOST_NAMES} more" if len(missing) > _MOST_NAMES else ""
         failures.append(f"Planned, and without a result: {', '.join(missing[:_MOST_NAMES])}{more}.")

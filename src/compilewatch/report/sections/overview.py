@@ -6,17 +6,18 @@ from compilewatch.contract.devices import DEVICES
 from compilewatch.report.data.run import RunReport
 from compilewatch.report.document import Block, Facts, Table
 from compilewatch.report.rows import grouped
+from compilewatch.report.sections import programs
 from compilewatch.report.wording import counted, event_words
 from compilewatch.store.select import Row
 
 
 def verdict(report: RunReport) -> str:
     """Return the one-line summary of a run."""
-    return "; ".join(verdict_parts(report)) + "."
+    return "; ".join(part.removesuffix(".") for part in verdict_parts(report)) + "."
 
 
 def verdict_parts(report: RunReport) -> list[str]:
-    """Return how many regressions are new, and then everything else that keeps the run from being all clear."""
+    """Return the main result, and then everything else that keeps the run from being all clear."""
     new, accepted, failing = report.new_count, len(report.findings) - report.new_count, report.failing_count
     # A case that only gained a metric, such as a time once it passes, was compared in all the others.
     without_history = [row for row in report.no_baseline if row["cause_kind"] != "new_metric"]
@@ -25,21 +26,36 @@ def verdict_parts(report: RunReport) -> list[str]:
     )
     cured = sum(bool(row["workaround"]) for rows in report.faults for row in rows)
     is_first = any(row["cause_kind"] == "first_run" for row in report.no_baseline)
+    did_not_pass = failing and f"{counted(failing, 'case')} did not pass"
+    regressions = new and counted(new, "new regression")
+    if report.is_one_program:  # what happened to it matters more than its history
+        main = [*programs.verdict_parts(report.results), regressions]
+    elif is_first and not new:
+        main = [did_not_pass or _passes(report)]
+    else:
+        main = [regressions or "No new regressions"]
+    is_about_history = not report.is_one_program and (new or not is_first)
     parts = [
-        counted(new, "new regression") if new else "Nothing to compare with yet" if is_first else "No new regressions",
+        *main,
         report.unfinished,
-        report.proves_nothing and not (new or is_first or report.unfinished) and "no case got a verdict",
+        report.proves_nothing and is_about_history and not (new or report.unfinished) and "no case got a verdict",
         accepted and f"{accepted} accepted",
         *map(event_words, report.environment_events),
         report.still_open and f"{len(grouped(report.still_open, 'finding'))} still open",
         suspects and counted(suspects, "suspect"),
         flaky and f"{flaky} flaky",
-        failing and f"{counted(failing, 'case')} did not pass",
+        is_about_history and did_not_pass,
         cured and f"{cured} with a workaround",
         report.unchecked_count and f"{counted(report.unchecked_count, 'program')} not checked",
-        uncompared and not is_first and f"{counted(uncompared, 'case')} without a baseline",
+        uncompared and is_about_history and not is_first and f"{counted(uncompared, 'case')} without a baseline",
     ]
     return [str(part) for part in parts if part]
+
+
+def _passes(report: RunReport) -> str:
+    planned = grouped([row for row in report.results.planned if row["model"]], "case_id")
+    passed = sum(any(row["status"] == "pass" for row in rows) for rows in planned.values())
+    return f"{counted(passed, 'case')} passed" if passed else "No case passed"
 
 
 def night_overview(reports: list[RunReport]) -> list[Block]:

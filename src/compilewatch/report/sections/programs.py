@@ -21,7 +21,29 @@ _TITLES = {
     "own_fault": "compilewatch itself failed",
 }
 _MOST_FINDINGS = 12  # of one kind, for one program
-_STALE_GUARD = "If the saved call passes, a guard is stale: Python state changed, and the function did not recompile."
+_SAVED_CALL_HOLDS = "the call's code, inputs and weights, and torch's settings. Only you can read it."
+
+
+def verdict_parts(results: RunResults) -> list[str]:
+    """Return how a run's one program ended, and whether most of its calls ran eagerly."""
+    [program] = results.programs
+    calls, eager = program["compiled_calls"] or 0, program["eager_fallbacks"] or 0
+    parts = [_ending(program, results)]
+    if 2 * eager > calls:
+        parts.append(f"{eager} of its {counted(calls, 'call')} ran eagerly")
+    return parts
+
+
+def only_program(results: RunResults, run: Row, home: Home) -> list[Block]:
+    """Return the blocks that follow `verdict_parts`. They do not repeat it."""
+    [program] = results.programs
+    facts, page = _facts(program, results), home.report(run["run_id"])
+    if program["status"] != "pass":
+        facts["note"] = (facts["note"] or "").partition("\n")[2]
+    torch = run["torch_version"] and f"torch {run['torch_version']} on {run['device']}"
+    facts["run id"] = ", with ".join(filter(None, [run["run_id"], torch]))
+    facts["report"] = str(page) if page.exists() else None
+    return [Facts(None, facts), *_details(program, results, home)]
 
 
 def blocks(results: RunResults, home: Home) -> list[Block]:
@@ -29,28 +51,63 @@ def blocks(results: RunResults, home: Home) -> list[Block]:
 
 
 def blocks_by_case(results: RunResults, home: Home) -> dict[str, list[Block]]:
-    functions, findings = (grouped(rows, "case_id") for rows in (results.program_functions, results.program_findings))
-    unchecked = {row["case_id"] for row in results.unchecked_on_purpose}
-    by_case: dict[str, list[Block]] = {}
-    for program in results.programs:
-        found = by_case[program["case_id"]] = []
-        called = [row for row in functions.get(program["case_id"], []) if row["calls"]]
-        found += [_summary(program, program["case_id"] in unchecked), *table([_function_row(row) for row in called])]
-        by_kind = grouped(findings.get(program["case_id"], []), "kind")
-        for kind in (kind for kind in _TITLES if kind in by_kind):
-            found += [_finding(rows, home) for rows in _alike(by_kind[kind])[:_MOST_FINDINGS]]
-            if (left_out := len(_alike(by_kind[kind])) - _MOST_FINDINGS) > 0:
-                found.append(f"The view `program_findings` has {left_out} more of the kind {kind}.")
-    return by_case
+    return {
+        program["case_id"]: [
+            Facts(f"{program['model']}: {program['status']}", _facts(program, results)),
+            *_details(program, results, home),
+        ]
+        for program in results.programs
+    }
 
 
-def _summary(program: Row, is_unchecked_on_purpose: bool) -> Facts:
+def _rows_of(program: Row, rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["case_id"] == program["case_id"]]
+
+
+def _first_fault(program: Row, results: RunResults) -> Row | None:
+    """Return the finding that gave the program its status, if one did."""
+    return next((row for row in _rows_of(program, results.program_findings) if row["kind"] == program["status"]), None)
+
+
+def _ending(program: Row, results: RunResults) -> str:
+    start = f"{program['model']}: {program['status']}"
+    if fault := _first_fault(program, results):
+        return f"{start} in {fault['function']}"
+    if program["status"] == "pass":
+        return start
+    reason = (_note(program, results) or "").partition("\n")[0]
+    return f"{start}: {reason.removesuffix('. Its last output:')}" if reason else start
+
+
+def _note(program: Row, results: RunResults) -> str | None:
+    if _rows_of(program, results.unchecked_on_purpose):
+        return "checking was turned off, so its results may be right or wrong"
+    return None if _first_fault(program, results) else program["detail"]  # a fault has an entry of its own
+
+
+def _facts(program: Row, results: RunResults) -> dict[str, str | None]:
     calls = program["compiled_calls"] and f"{program['compiled_calls']} compiled, {program['checked_calls']} checked"
+    if program["eager_fallbacks"]:
+        calls += f", {program['eager_fallbacks']} ran eagerly"
     seconds = program["seconds"] and "{seconds:.1f} s, of which {compile_s:.1f} compiling and {checking_s:.1f} checking"
-    facts = {"command": program["command"], "calls": calls or None, "time": seconds and seconds.format_map(program)}
-    note = program["detail"] if program["status"] == "pass" else None  # the others are under "Did not pass"
-    note = "checking was turned off, so its results may be right or wrong" if is_unchecked_on_purpose else note
-    return Facts(f"{program['model']}: {program['status']}", {**facts, "note": note})
+    return {
+        "command": program["command"],
+        "calls": calls or None,
+        "time": seconds and seconds.format_map(program),
+        "note": _note(program, results),
+    }
+
+
+def _details(program: Row, results: RunResults, home: Home) -> list[Block]:
+    """Return the table of a program's functions, and its findings."""
+    found = table([_function_row(row) for row in _rows_of(program, results.program_functions) if row["calls"]])
+    by_kind = grouped(_rows_of(program, results.program_findings), "kind")
+    for kind in (kind for kind in _TITLES if kind in by_kind):
+        groups = _alike(by_kind[kind])
+        found += [_finding(rows, home) for rows in groups[:_MOST_FINDINGS]]
+        if (left_out := len(groups) - _MOST_FINDINGS) > 0:
+            found.append(f"The view `program_findings` has {left_out} more of the kind {kind}.")
+    return found
 
 
 def _function_row(row: Row) -> Row:
@@ -60,7 +117,7 @@ def _function_row(row: Row) -> Row:
         "rank": row["rank"],
         "calls": row["calls"],
         "checked": row["checked_calls"],
-        "gradients": row["checked_gradients"] or None,
+        "gradients": row["checked_gradients"],
         "wrong": row["wrong_calls"] or None,
         "eager": row["eager_calls"] or None,
         "breaks": row["graph_breaks"],
@@ -72,10 +129,11 @@ def _function_row(row: Row) -> Row:
 
 
 def _alike(rows: list[Row]) -> list[list[Row]]:
-    """Group the recompiles that have one place and one cure, such as those of a number that changes every call."""
+    """Group a function's wrong results, which have one cause as a rule, and the recompiles with one place and cure."""
     groups: dict[object, list[Row]] = {}
     for row in rows:
         what = row["cure"] if row["kind"] == "recompile" and row["cure"] else row["detail"]
+        what = None if row["kind"] == "mismatch" else what
         groups.setdefault((row["function"], row["file"], row["line"], what), []).append(row)
     return list(groups.values())
 
@@ -83,6 +141,9 @@ def _alike(rows: list[Row]) -> list[list[Row]]:
 def _finding(rows: list[Row], home: Home) -> Facts:
     row, ranks = rows[0], sorted({str(each["rank"]) for each in rows if each["rank"] is not None})
     count = sum(each["count"] for each in rows if each["rank"] == row["rank"])
+    others = 0
+    if row["kind"] == "mismatch":
+        count, others = 1, count - 1
     words = [
         _TITLES[row["kind"]],
         row["function"] and f" in {row['function']}",
@@ -91,10 +152,12 @@ def _finding(rows: list[Row], home: Home) -> Facts:
         f" ({counted(count, 'time')})" if count > 1 else None,
     ]
     facts = {"at": row["file"] and f"{row['file']}:{row['line']}", "detail": row["detail"], "cure": row["cure"]}
+    if others:
+        facts["also"] = f"{counted(others, 'other wrong value')}, in the view `program_findings`"
     command = None
-    if row["saved_case"]:
-        file = home.path / row["saved_case"]
-        facts |= {"saved": str(file), "note": _STALE_GUARD if row["kind"] == "mismatch" and row["call"] > 1 else None}
+    if saved := next((each["saved_case"] for each in rows if each["saved_case"]), None):
+        file = home.path / saved
+        facts |= {"saved": str(file), "it holds": _SAVED_CALL_HOLDS}
         config = str(file.with_name("compilewatch.toml"))
         facts["to diagnose"] = shlex.join(["compilewatch", "diagnose", config])
         command = shlex.join(["compilewatch", "run", config])

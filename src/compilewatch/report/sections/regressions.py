@@ -1,8 +1,10 @@
 """The sections of a run's report on what changed: regressions, suspects, improvements and so on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from compilewatch.contract.metrics import METRICS
+from compilewatch.contract.stages import WATCH
 from compilewatch.report import wording
 from compilewatch.report.data.run import Finding, RunReport
 from compilewatch.report.document import Block, Facts, Table
@@ -19,7 +21,7 @@ _MOST_NAMES = 10
 def blocks_by_title(report: RunReport) -> dict[str, Sequence[Block]]:
     in_full, in_brief = report.findings[:_MOST_IN_FULL], report.findings[_MOST_IN_FULL:]
     return {
-        "New regressions": [*map(finding_facts, in_full), *map(_brief_facts, in_brief)],
+        "New regressions": [*map(_full_facts, in_full), *map(_brief_facts, in_brief)],
         "Environment event": [describe_event(event) for event in report.environment_events],
         "Suspects": _suspects(report),
         "Noise": _table(report.refuted, "confirmations", {}, "change that a second measurement did not find"),
@@ -40,6 +42,13 @@ def finding_facts(finding: Finding) -> Facts:
 def finding_title(finding: Finding) -> str:
     others = f", and {counted(len(finding.same_fault), 'other case')} with the same fault"
     return headline(finding.most_severe) + (others if finding.same_fault else "")
+
+
+def _full_facts(finding: Finding) -> Facts:
+    """A program's failure is in that program's own part of the report, and is not repeated here."""
+    facts = finding_facts(finding)
+    is_program = METRICS[finding.most_severe["metric"]].stage == WATCH
+    return replace(facts, values={**facts.values, "detail": None}) if is_program else facts
 
 
 def _brief_facts(finding: Finding) -> Facts:
