@@ -115,7 +115,7 @@ def test_everything_is_left_as_it_was(tmp_path, monkeypatch):
     before = copy.deepcopy(model.state_dict()), batch["x"].detach().clone(), [*map(id, model.parameters())]
     generators = torch.get_rng_state().tolist(), random.getstate()
     settings = torch._inductor.config.get_config_copy(), torch._dynamo.config.get_config_copy()
-    verdict = check(step, (batch,), {"log": history}, backend="aot_eager")
+    verdict = check(step, (batch,), {"log": history})
     assert isinstance(verdict, compilewatch.Verdict) and verdict.status == "pass", verdict.detail
     assert {"output", "gradient"} <= verdict.compared
     torch.testing.assert_close((model.state_dict(), batch["x"], [*map(id, model.parameters())]), before, rtol=0, atol=0)
