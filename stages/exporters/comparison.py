@@ -21,7 +21,7 @@ from compilewatch.stages.exporters.program import ExportProgram
 ProgramBuilder = Callable[..., ExportProgram]  # takes a device and `float64`, and builds the program afresh
 
 
-class EagerReference:
+class ExportComparison:
     """Eager's results. Creating it runs eager, so that the program's own failure is not blamed on an exporter."""
 
     def __init__(self, build: ProgramBuilder, device: Device, set_numbers: list[int], is_onnx: bool) -> None:

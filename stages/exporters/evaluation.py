@@ -12,7 +12,7 @@ from compilewatch.engine.devices import Device
 from compilewatch.engine.process.phases import Aborted, phase
 from compilewatch.engine.seeds import seed_all
 from compilewatch.stages.exporters import onnx_format
-from compilewatch.stages.exporters.comparison import EagerReference, ProgramBuilder
+from compilewatch.stages.exporters.comparison import ExportComparison, ProgramBuilder
 from compilewatch.stages.exporters.formats import Export, is_onnx
 
 
@@ -28,7 +28,7 @@ def evaluate(build: ProgramBuilder, device: Device, export: Export) -> tuple[Out
                 raise Aborted("skipped", "there is no second input set to try dynamic shapes with")
             set_numbers = program.sets_to_check(export.dynamic)
             try:
-                reference = EagerReference(build, device, set_numbers, is_onnx(export.exporter))
+                reference = ExportComparison(build, device, set_numbers, is_onnx(export.exporter))
             except Aborted as failure:
                 if program.has_guessed_set and failure.status == "eager_error":
                     raise Aborted("skipped", f"give it other_inputs(): one more row fails {failure}") from None

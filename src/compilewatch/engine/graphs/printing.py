@@ -72,9 +72,13 @@ def literal(value: Any, names: Mapping[Node, str]) -> str:
     if isinstance(value, torch.device):
         return f'"{value.type}"'
     if isinstance(value, list | tuple):
-        items = ", ".join(literal(each, names) for each in value)
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        items = [literal(each, names) for each in value]
+        return f"[{', '.join(items)}]" if isinstance(value, list) else f"({_tuple_text(items)})"
     raise Unprintable
+
+
+def _tuple_text(items: list[str]) -> str:
+    return f"{items[0]}," if len(items) == 1 else ", ".join(items)
 
 
 def _index(index: Any, names: Mapping[Node, str]) -> str:
@@ -82,7 +86,7 @@ def _index(index: Any, names: Mapping[Node, str]) -> str:
         bounds = ("" if each is None else literal(each, names) for each in (index.start, index.stop, index.step))
         return ":".join(bounds).removesuffix(":")
     if type(index) is tuple and index:
-        return ", ".join(_index(each, names) for each in index) + "," * (len(index) == 1)
+        return _tuple_text([_index(each, names) for each in index])
     return "..." if index is ... else literal(index, names)
 
 

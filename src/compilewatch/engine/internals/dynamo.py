@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from traceback import FrameSummary
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch._dynamo import OptimizedModule, compiled_autograd, convert_frame, exc, output_graph, utils
+from torch._dynamo.eval_frame import innermost_fn
 
 COMPILING_LABEL = "compilewatch: compiling"  # marks Dynamo's own work in a profile
 
@@ -132,5 +133,7 @@ def _event(message: str, traced: list[FrameSummary]) -> TraceEvent:
 
 
 def without_compiling(function: Any) -> Any:
-    """Return the module itself, if this is what torch.compile has made of one. A function needs no unwrapping."""
-    return function._orig_mod if isinstance(function, OptimizedModule) else function
+    """Return the function or the module itself, if this is what torch.compile has made of one."""
+    if isinstance(function, OptimizedModule):
+        return function._orig_mod
+    return innermost_fn(function) if isinstance(function, FunctionType) else function

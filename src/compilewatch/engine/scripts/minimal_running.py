@@ -22,7 +22,7 @@ from compilewatch.engine.devices import Device
 from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, phase
-from compilewatch.engine.scripts.minimal_script import Script
+from compilewatch.engine.scripts.minimal_script import MinimalScript
 from compilewatch.engine.subjects.function import one_call
 from compilewatch.engine.subjects.subject import Call, Subject
 from compilewatch.engine.tensors import Function
@@ -40,7 +40,7 @@ class ScriptRun:
 
 def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_off: str = "") -> Verdict:
     """Return the accuracy rule's verdict on a subgraph. `switch_off` is code that changes the compiler first."""
-    script = Script(subgraph, variant)
+    script = MinimalScript(subgraph, variant)
     _execute(switch_off, "switches")
     with phase("making the inputs", "eager_error"):
         module = _execute(script.for_checking(), "candidate", VALUES=script.large_values)
@@ -59,7 +59,7 @@ def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_
 
 def write_script(subgraph: Subgraph, variant: Variant, verdict: Verdict, path: Path) -> ScriptRun:
     """Write the final script, and run it. It is not said to have failed if it would fail without the compiler too."""
-    script, values_file = Script(subgraph, variant), path.with_suffix(".pt")
+    script, values_file = MinimalScript(subgraph, variant), path.with_suffix(".pt")
     if script.large_values:
         torch.save(script.large_values, values_file)
     definitions = script.definitions(verdict, values_file.name)

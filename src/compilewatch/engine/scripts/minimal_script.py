@@ -29,7 +29,7 @@ def script_variant(variant: Variant, blame: Layer | None, *, uses_eager_rng: boo
     return Variant(variant.backend, variant.mode, options)
 
 
-class Script:
+class MinimalScript:
     """The pieces of a subgraph's script. Creating it reads tensors, so it belongs in a child process."""
 
     def __init__(self, subgraph: Subgraph, variant: Variant) -> None:
