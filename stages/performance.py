@@ -94,8 +94,8 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
         # Outputs can differ for a harmless reason, such as an unseeded build. Only the full check can tell.
         torch.compiler.reset()
         verdict = check_workload(model, compiler)
-        if verdict.status == "mismatch":
-            raise Aborted("mismatch", f"in the timed process, {verdict.detail}")
+        if not verdict.passed:
+            raise Aborted(verdict.status, f"in the timed process, {verdict.detail}")
     elif short_check:
         _recheck_or_save(short_check, model, compiler, job)
     return Outcome(status="pass", performance=performance.model_copy(update=update), compilation=recorder.compilation)

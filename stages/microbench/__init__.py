@@ -44,6 +44,8 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
     outcome = check_kernel(kernel, function) if is_first_process else Outcome(status="pass")
     if outcome.status != "pass":
         return outcome
+    if is_first_process and kernel.is_compiled and dynamo.counts()["unique_graphs"] == graphs_before:
+        return Outcome(status="inconclusive", detail=NOTHING_CAPTURED)
 
     with phase("building the inputs", "eager_error"):
         eager, backend = (KernelStep(each, kernel.inputs(), kernel.backward) for each in (kernel.eager, function))
@@ -51,8 +53,7 @@ def _measure(case: Case, job: Job, is_first_process: bool) -> Outcome:
     with phase("timing", "error"):
         backend()
         samples = time_steps(eager, backend, job, job.config.microbench.seconds)
-    captured_nothing = kernel.is_compiled and dynamo.counts()["unique_graphs"] == graphs_before
-    performance = Performance(processes=[samples], warning=NOTHING_CAPTURED if captured_nothing else None)
+    performance = Performance(processes=[samples])
     return outcome.model_copy(update={"performance": performance, "microbench": work})
 
 

@@ -11,7 +11,7 @@ import torch
 
 from compilewatch.contract.workloads import INFERENCE, TRAINING
 from compilewatch.engine.checking.checker import USED_EAGER_RNG
-from compilewatch.engine.checking.model_check import NOTHING_CAPTURED, ModelCheck, check_constant_output, schedules_for
+from compilewatch.engine.checking.model_check import ModelCheck, check_constant_output, schedules_for
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import device_of
 from compilewatch.engine.internals import inductor
@@ -26,8 +26,6 @@ from compilewatch.engine.subjects.reachable import Reachable
 from compilewatch.engine.subjects.user_code import as_args
 from compilewatch.engine.tensors import Function
 from compilewatch.engine.variant import COMPILE_KEYWORDS, Variant
-
-_NO_RESULTS = "the call returns no values and changes none, so there was nothing to compare"
 
 
 def check(
@@ -111,13 +109,9 @@ def _judge(model: GivenModel, check: ModelCheck, checks_own_rng: bool) -> Verdic
     # Values can be compared only with eager's random numbers. Checking the compiler's own too takes a second compile.
     uses_eager_rng = check.checker.draws_random_numbers and not checks_own_rng
     with inductor.eager_random_numbers() if uses_eager_rng else contextlib.nullcontext():
-        verdict = check.run().with_warnings([USED_EAGER_RNG] if uses_eager_rng else [])
+        verdict = check.unless_empty(check.run()).with_warnings([USED_EAGER_RNG] if uses_eager_rng else [])
         if not verdict.passed:
             return verdict
-        if not check.has_captured:
-            return verdict.doubted("nothing_captured", NOTHING_CAPTURED)
-        if verdict.compared.isdisjoint(["output", "gradient"]) and not check.checker.changes_state:
-            return verdict.doubted("no_results", _NO_RESULTS)
         if model.variant.dynamic and check.schedule[-1] != "longer":
             verdict = verdict.with_warnings(["only one shape was checked, because eager fails with one more row"])
         if not check.checker.results_depend_on_inputs():

@@ -68,6 +68,25 @@ def test_inputs_that_cannot_be_varied_do_not_count_against_the_model(tmp_path, e
     assert check_source(tmp_path, source).status == status
 
 
+@pytest.mark.parametrize(
+    ("function", "detail"),
+    [
+        ("lambda x: left_to_eager(x)", "nothing was captured"),
+        ("lambda x: KEPT.append(x.sin())", "nothing to compare"),
+        ("lambda x: (x.sin(), x[: next_length()] + 1)", "output[1] could not be compared"),
+    ],
+)
+def test_a_check_that_compared_nothing_is_inconclusive(tmp_path, function, detail):
+    source = f"""
+        import secrets
+        KEPT, left_to_eager = [], torch.compiler.disable(lambda x: x.sin())
+        next_length = torch.compiler.disable(lambda: 2 + secrets.randbelow(990))
+        def build(): return {function}, (torch.randn(999),)
+    """
+    outcome = check_source(tmp_path, source)
+    assert (outcome.status, detail in outcome.detail) == ("inconclusive", True)
+
+
 def test_an_expanded_input_is_varied_too(tmp_path):
     outcome = check_source(tmp_path, "def build(): return torch.sin, (torch.randn(1, 8).expand(4, 8),)")
     assert (outcome.status, outcome.accuracy.warning) == ("pass", None)

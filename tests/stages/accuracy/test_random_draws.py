@@ -78,6 +78,16 @@ def test_two_outputs_must_not_share_their_draws(tmp_path):
     assert "output[0] and output[1]" in outcome.detail
 
 
+def test_draws_that_could_not_be_tested_do_not_pass(tmp_path):
+    source = PROGRAM.format(dropout="x * keep(x, 0.3)", output="dropout(x), self.slots.pop()").replace(
+        "super().__init__()",
+        "super().__init__(); self.slots = [0] * 5",  # as a cache that is full after five calls
+    )
+    outcome = check_source(tmp_path, source, "training")
+    assert outcome.status == "inconclusive"
+    assert outcome.detail.startswith("its own random numbers could not be checked")
+
+
 def test_a_gradient_that_is_stopped_on_purpose_is_no_fault(tmp_path):
     outcome = check(tmp_path, "x * keep(x)", "dropout(x) * x.detach()")
     assert outcome.status == "pass"

@@ -57,6 +57,12 @@ def by_backend(stored):
     return {row["backend"]: row for row in stored.rows("from microbench")}
 
 
+def test_a_kernel_of_which_nothing_is_captured_is_not_timed(measure, tmp_path):
+    (path := tmp_path / "left_out.py").write_text(KERNEL.replace("def eager", "@torch.compiler.disable\ndef eager"))
+    stored = measure(stages=["microbench"], include=["left_out/*/compiled"], microbench={"files": [path]})
+    assert stored.rows("select status, ms from microbench") == [{"status": "inconclusive", "ms": None}]
+
+
 def test_each_backend_ends_in_its_own_status(by_backend):
     assert {name: row["status"] for name, row in by_backend.items()} == {
         "eager": "pass",

@@ -47,6 +47,13 @@ def test_a_bias_that_one_step_lets_through_is_named(tmp_path):
     assert outcome.accuracy.error == pytest.approx(0.01, rel=0.2) and "too large on average" in outcome.detail
 
 
+def test_a_bias_that_float64_cannot_judge_does_not_pass(tmp_path):
+    deep = MLP.replace("(*layers)", "(*layers, *(torch.nn.TransformerEncoderLayer(8, 2, 32, 0) for _ in range(2)))")
+    no_float64 = "def loss(output):\n    assert output.dtype != torch.float64\n    return (output - 1).square().mean()"
+    outcome = check(tmp_path, "gradient_1_percent_off", f"{deep}\n{no_float64}", "bfloat16", steps=12)
+    assert (outcome.status, "without float64" in outcome.detail) == ("inconclusive", True)
+
+
 def test_a_leak_is_named(tmp_path):
     outcome = check(tmp_path, "leaking", steps=22, evaluate_every=100)
     assert (outcome.status, outcome.accuracy.kind) == ("mismatch", "memory")

@@ -45,6 +45,7 @@ class AccuracyChecker:
             self._expected = list(self._observer.run(Execution("eager", subject.first_eager or subject.eager)))
         self._comparisons: dict[ValueKey, TensorComparison] = {}
         self._exact_mismatches: list[ExactMismatch] = []
+        self._not_compared: list[ValueKey] = []  # the tensors whose shape varies in eager too
         self._rerun_failures: list[Aborted] = []
         self.warnings: list[str] = []
 
@@ -123,6 +124,10 @@ class AccuracyChecker:
             if comparison.role == "output" and comparison.is_lost_in_noise():
                 detail = f"the rounding error of {key.name} is as large as its values"
                 return self._inconclusive(key, "noise", detail)
+        if self._not_compared:
+            key = self._not_compared[0]
+            detail = f"{key.name} could not be compared: its shape differs from eager's, and varies in eager too"
+            return self._inconclusive(key, "unstable", detail)
         return self._verdict("pass", self._least_accurate(), None, None)
 
     def _compare(self, compiled: Execution) -> None:
@@ -223,6 +228,7 @@ class AccuracyChecker:
                 excused = [each for each in self._exact_mismatches if each.key in varying and each.kind != "dtype"]
                 if excused:
                     self.warnings.append(f"{excused[0].key.name} was not compared: it varies in eager too")
+                    self._not_compared += [each.key for each in excused if each.kind == "shape"]
                     self._exact_mismatches = [each for each in self._exact_mismatches if each not in excused]
 
     def _differs_like_another_seed(self, suspects: list[ValueKey]) -> bool:

@@ -31,6 +31,7 @@ CONSTANT_OUTPUT = (
     "Give the model weights and inputs that affect its output"
 )
 NOTHING_CAPTURED = "nothing was captured, so eager was compared with eager"
+_NO_RESULTS = "the call returns no values and changes none, so there was nothing to compare"
 _RANDOM_SCHEDULES: list[list[InputChange]] = [["same", "random", "large"], ["same", "random"], ["same", "same"]]
 
 
@@ -73,9 +74,7 @@ class CheckSetup:
 def check_model(model: Model, compiler: Compiler, run_step: Function = lambda step: step()) -> Verdict:
     """Compile the model and return the verdict. Each compiled step goes through `run_step`, which may record it."""
     check = ModelCheck(model, compiler, schedules_for(model.variant), run_step)
-    verdict, warnings = check.run(), []
-    if not check.has_captured:
-        warnings.append(NOTHING_CAPTURED)
+    verdict, warnings = check.unless_empty(check.run()), []
     if model.variant.dynamic and check.schedule[-1] != "longer":
         warnings.append("the model fails eagerly at a second batch size: give it other_inputs()")
     if verdict.passed and not check.checker.results_depend_on_inputs():
@@ -128,7 +127,8 @@ class ModelCheck:
     ) -> None:
         self._model, self.compiler, self._run_step = model, compiler, run_step
         self._latest_compiled: Workload | None = None
-        self._uses_eager_rng = self.has_captured = False
+        self._uses_eager_rng = self._has_captured = False
+        self._unchecked_draws: str | None = None  # the reason, if the compiled code's own could not be tested
         self._random_faults: list[Verdict] = []
         subject = Subject(
             self.calls,
@@ -153,12 +153,22 @@ class ModelCheck:
             self._on_exit.callback(self._save_setup)  # compiling may import more
             graphs_before = dynamo.counts()["unique_graphs"]
             verdict = self.checker.check()
-            self.has_captured = self._model.variant.ahead_of_time or dynamo.counts()["unique_graphs"] > graphs_before
+            self._has_captured = self._model.variant.ahead_of_time or dynamo.counts()["unique_graphs"] > graphs_before
             faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor or "")]
+            if verdict.passed and self._unchecked_draws:  # only the second compile, which no user runs, has passed
+                return verdict.doubted("other_draws", self._unchecked_draws)
             if verdict.status == "mismatch" or not faults:
                 return verdict
             self._uses_eager_rng = False
             return faults[0]
+
+    def unless_empty(self, verdict: Verdict) -> Verdict:
+        """Return the verdict of `run`, but `inconclusive` for a pass with no compiled code or no values behind it."""
+        if verdict.passed and not self._has_captured:
+            return verdict.doubted("nothing_captured", NOTHING_CAPTURED)
+        if verdict.passed and verdict.compared.isdisjoint(["output", "gradient"]) and not self.checker.changes_state:
+            return verdict.doubted("no_results", _NO_RESULTS)
+        return verdict
 
     def calls(self, compiler: Compiler | None = None, *, float64: bool = False) -> Iterator[Call]:
         """Build the model afresh, and yield one call for each entry of the schedule that it has inputs for."""
@@ -195,7 +205,7 @@ class ModelCheck:
             if failure.status == "crash":
                 raise
             # For example, the model may have a cache that cannot take this many calls.
-            self.checker.warnings.append(f"its own random numbers were not checked: {failure}".partition("\n")[0])
+            self._unchecked_draws = f"its own random numbers could not be checked: {failure}".partition("\n")[0]
         else:
             if not check.checked_gradients:
                 self.checker.warnings.append("whether its backward pass uses the forward pass's draws is not known")

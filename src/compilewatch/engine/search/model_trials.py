@@ -98,7 +98,9 @@ def _check(model: Model, folder: Path) -> Verdict:
 def _verify(model: Model, folder: Path, eager_step: Path | None) -> Verdict:
     if eager_step and (verdict := compare_with_saved_step(model, eager_step)).status == "mismatch":
         return Verdict("inconclusive", f"the change alters what the model computes: {verdict.detail}")
-    if not (verdict := _check(model, folder)).passed:
+    if (verdict := _check(model, folder)).doubt == "nothing_captured":
+        return Verdict("pass")  # the change leaves all of the model to eager, which `compiled_share` shows
+    if not verdict.passed:
         return verdict
     try:
         verdict = check_random_inputs(model, model.compiler(folder))

@@ -93,8 +93,8 @@ class _LoopCheck:
             self._leak(),
             loop_rules.find_endless_compiling(records, first_evaluation),
         ]
-        if fault := next(filter(None, faults), None):
-            return fault
+        if found := [each for each in faults if each]:
+            return min(found, key=lambda each: each.status != "mismatch")
         if len(records) < self._settings["steps"]:
             return Verdict(
                 "inconclusive", f"rounding noise makes the loss diverge at step {len(records)}", doubt="noise"
@@ -124,10 +124,8 @@ class _LoopCheck:
         except Aborted as failure:
             if failure.status == "error":
                 raise
-            self._warnings += [
-                f"{each.detail}, but without float64 that may be eager's rounding" for each in suspects[:1]
-            ]
-            return None
+            doubt = "but without float64 that may be eager's rounding"
+            return suspects[0].doubted("noise", f"{suspects[0].detail}, {doubt}") if suspects else None
         for index, suspect in enumerate(suspects):
             compiled, eager = zip(*(probe[index] for probe in slopes), strict=True)
             is_compileds = abs(statistics.mean(compiled)) > 2 * abs(statistics.mean(eager))
