@@ -110,12 +110,19 @@ def _copy_graph(module: GraphModule) -> tuple[Graph, dict[str, Any]]:
             value = functools.reduce(getattr, node.target.split("."), module)
             if isinstance(value, GraphModule):
                 subgraph, inner_attributes = _copy_graph(value)
+                _copy_examples_of_inputs(value.graph, subgraph)
                 value = GraphModule(inner_attributes, subgraph)
             attributes[node.target] = value
         elif getattr(node.target, "__name__", None) == "tag_activation_checkpoint":
             # Run eagerly, this operator draws new random numbers when it recomputes. It is meant to change no result.
             node.op, node.target, node.kwargs = "call_method", "forward", {}
     return graph, attributes
+
+
+def _copy_examples_of_inputs(original: Graph, copy: Graph) -> None:
+    """torch 2.9's `cond` reads them from its branches, even in eager. They are fake tensors, which hold no memory."""
+    for old, new in zip(original.find_nodes(op="placeholder"), copy.find_nodes(op="placeholder"), strict=True):
+        new.meta |= {key: old.meta[key] for key in ("val", "example_value") if key in old.meta}
 
 
 def _all_nodes(module: GraphModule) -> Iterator[Node]:
