@@ -11,4 +11,6 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Under `watch`, importing Dynamo starts the watcher, which imports the engine. That must not be half imported then.
+    importlib.import_module("torch._dynamo")
     return getattr(importlib.import_module(_MODULES[name]), name)
