@@ -113,7 +113,7 @@ def test_running_everything_eagerly_is_no_workaround(stored):
 @pytest.mark.parametrize(
     ("backend", "mode", "failure", "direction"),
     [
-        ("wrong_erf_gradient", "training", "mismatch", "backward"),
+        pytest.param("wrong_erf_gradient", "training", "mismatch", "backward", marks=pytest.mark.long),
         ("no_erf", "inference", "error", "forward"),
         ("crashing_erf", "inference", "crash", "forward"),
     ],

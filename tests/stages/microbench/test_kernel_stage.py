@@ -58,7 +58,10 @@ def by_backend(stored):
 
 
 def test_a_kernel_of_which_nothing_is_captured_is_not_timed(measure, tmp_path):
-    (path := tmp_path / "left_out.py").write_text(KERNEL.replace("def eager", "@torch.compiler.disable\ndef eager"))
+    source = KERNEL.replace("return x.softmax(-1)", "return left_to_eager(x)")
+    (path := tmp_path / "left_out.py").write_text(
+        f"{source}\nleft_to_eager = torch.compiler.disable(lambda x: x.softmax(-1))"
+    )
     stored = measure(stages=["microbench"], include=["left_out/*/compiled"], microbench={"files": [path]})
     assert stored.rows("select status, ms from microbench") == [{"status": "inconclusive", "ms": None}]
 

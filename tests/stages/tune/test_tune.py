@@ -70,6 +70,7 @@ def test_the_view_and_the_report_give_the_gain_and_when_it_pays_off(home):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_without_a_budget_the_default_is_chosen_and_the_rest_are_listed(measure):
     stored = measure({"model": LOSES}, stages=["tune"], tune={"budget": 0.1})
     default, *others = stored.rows("from tunings order by number")
@@ -79,7 +80,6 @@ def test_without_a_budget_the_default_is_chosen_and_the_rest_are_listed(measure)
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_a_module_that_loses_is_left_uncompiled_and_measured_again(measure):
     stored = measure({"model": LOSES}, stages=["tune"])
     [chosen] = stored.rows("from tunings where chosen")

@@ -72,6 +72,7 @@ def test_the_repro_script_starts_its_own_ranks(faulty):
     assert done.returncode == 1 and "0.weight.grad after call 1" in done.stdout
 
 
+@pytest.mark.long
 def test_a_hung_rank_costs_one_row_and_leaves_no_process(measure):
     stored = run(measure, {"mlp": MODEL}, variants("ddp", ["rank_1_hangs"]), timeout=5)
     row = row_of(stored, "ddp rank_1_hangs")

@@ -39,6 +39,7 @@ def test_generate_is_timed_by_the_token(measure):
     assert stored.rows("select recompiles_per_length from coverage") == [{"recompiles_per_length": 0.5}]
 
 
+@pytest.mark.long
 def test_a_loop_is_timed_on_two_ranks(measure):
     stored = measure({"model": MODEL}, modes=["train-loop"], variants=["ddp"], **SETTINGS)
     assert_all_passed_and_were_timed(stored, 1)

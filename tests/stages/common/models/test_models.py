@@ -91,6 +91,7 @@ def test_an_untrained_models_output_depends_on_its_input(name):
     assert (first - second).norm() > 0.01 * first.norm()
 
 
+@pytest.mark.long
 def test_every_suite_entry_loads(measure):
     suites = model_suites()
     assert len(suites["huggingface"]) >= 20 and len(suites["timm"]) >= 15 and len(suites["torchvision"]) >= 8
