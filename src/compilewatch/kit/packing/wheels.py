@@ -93,7 +93,9 @@ def _resolve(wanted: Collection[str], plan: Plan, target: Target) -> list[str]:
         left_out = (*_WITH_TORCH, *_ONLY_FOR_DOWNLOADING, *target.installed)
         overrides.write_text("".join(f"{name}; sys_platform == 'never'\n" for name in left_out))
         # uv prefers the versions in its output file.
-        versions = {canonicalize_name(each.name): each.version for each in metadata.distributions() if each.name}
+        versions: dict[str, str] = {
+            canonicalize_name(each.name): each.version for each in metadata.distributions() if each.name
+        }
         versions |= {name: held for name in MODEL_LIBRARIES if (held := requirements.held_version(name, plan))}
         preferences.write_text("".join(f"{name}=={version}\n" for name, version in versions.items()))
         options = [*target.uv_options, "--overrides", str(overrides), "--output-file", str(preferences)]
