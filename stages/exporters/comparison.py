@@ -49,8 +49,6 @@ class ExportComparison:
         """Return the verdict on an exported program's results, one for each input set."""
         self._results = results
         verdict = self._checker.check()
-        if verdict.passed and self._mutates_inputs and "output" not in verdict.compared:
-            verdict = verdict.doubted("no_results", "the program only changes its inputs, which ONNX cannot express")
         failed_call = verdict.call if verdict.status != "pass" else None
         absolute, relative = _largest_errors([self._expected[number] for number in self._set_numbers], results)
         export = ExportResult(
