@@ -18,6 +18,7 @@ import torch
 from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.generators import GeneratorLoan
+from compilewatch.engine.replay.profiling_hook import followed_by
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients
 from compilewatch.engine.replay.tensor_copier import TensorCopier
 
@@ -75,13 +76,10 @@ class Containment:
             if runs_only_torch:
                 yield
                 return
-            if sys.getprofile() is not None:
-                raise CannotCheck("a Python profiler is running")
-            sys.setprofile(self._on_event)
             try:
-                yield
+                with followed_by(self._on_event):
+                    yield
             finally:
-                sys.setprofile(None)
                 self._may_use_gradients = True  # whatever follows is our own backward pass
                 if self._refusal:  # a bare `except` may have swallowed it
                     raise self._refusal
@@ -131,20 +129,6 @@ class Containment:
         self._mentions_gradients |= not _USE_GRADIENTS.isdisjoint(frame.f_code.co_names)
         if self._mentions_gradients and self._recorded.left_out_gradients and not self._may_use_gradients:
             raise NeedsGradients
-
-
-@contextlib.contextmanager
-def unfollowed() -> Iterator[None]:
-    """Let a block inside a replay do as it likes. It must be known to be harmless."""
-    hook = sys.getprofile()
-    is_ours = type(getattr(hook, "__self__", None)) is Containment
-    if is_ours:
-        sys.setprofile(None)
-    try:
-        yield
-    finally:
-        if is_ours:
-            sys.setprofile(hook)
 
 
 class SignalHandlerError(BaseException):

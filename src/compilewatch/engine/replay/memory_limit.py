@@ -1,11 +1,13 @@
 """Keep the memory of a check small beside the program's own."""
 
 import contextlib
+import ctypes
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
+from compilewatch.engine.replay.profiling_hook import unfollowed
 from compilewatch.engine.replay.refusal import TooLarge
 
 # The aim is a quarter of the program's peak. The rest is left for the operator that crosses the limit.
@@ -25,9 +27,12 @@ def apart_from_the_programs_peak() -> Iterator[None]:
         used, peak = _usage(device)
         is_programs = peak > _peak_after_check.get(device, 0)
         _programs_peak[device] = peak if is_programs else max(used, _programs_peak.get(device, 0))
+    before = _usage(_CPU)[0]
     try:
         yield
     finally:
+        if _usage(_CPU)[0] > before + _ALWAYS_ALLOWED:
+            _return_freed_memory()
         _peak_after_check.update((device, _usage(device)[1]) for device in _devices_in_use())
 
 
@@ -54,13 +59,20 @@ class MemoryLimit:
 
     def reserve(self, size: int, device: torch.device) -> None:
         """Call this before allocating."""
-        if self._is_time_to_look(size) and self.room(device) < size:
-            raise TooLarge
+        if self._is_time_to_look(size):
+            self._require(size, device)
 
     def note(self, size: int, device: torch.device) -> None:
         """Call this after an operator has allocated."""
-        if self._is_time_to_look(size) and self.room(device) < 0:
-            raise TooLarge
+        if self._is_time_to_look(size):
+            self._require(0, device)
+
+    def _require(self, size: int, device: torch.device) -> None:
+        with unfollowed():  # this reads files
+            if self.room(device) < size + _ALWAYS_ALLOWED // 2:
+                _return_freed_memory()
+            if self.room(device) < size:
+                raise TooLarge
 
     def _is_time_to_look(self, size: int) -> bool:
         self._uncounted += size
@@ -68,6 +80,12 @@ class MemoryLimit:
             return False
         self._uncounted = 0
         return True
+
+
+def _return_freed_memory() -> None:
+    """Shrink the heap. The small tensors that a check keeps lie between freed ones, which then stay resident."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _devices_in_use() -> list[torch.device]:

@@ -8,10 +8,10 @@ import torch
 from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
-from compilewatch.engine.replay.containment import unfollowed
 from compilewatch.engine.replay.foreign_operators import Substitutes
 from compilewatch.engine.replay.generators import GeneratorLoan
 from compilewatch.engine.replay.memory_limit import MemoryLimit
+from compilewatch.engine.replay.profiling_hook import unfollowed
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
 from compilewatch.engine.replay.tensor_copier import TensorCopier
 
@@ -38,6 +38,7 @@ class OperatorGuard:
         self._tensors, self._generators, self._memory = tensors, generators, memory
         self._run, self._substitutes, self._float64 = run, substitutes, float64
         self.has_passed_functions = False  # to a higher-order operator; only Dynamo finds the tensors that those use
+        self.is_differentiating = False
         self.operators_error: Exception | None = None  # the last exception that one of torch's operators raised
 
     def __call__(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
@@ -53,7 +54,15 @@ class OperatorGuard:
         else:
             results = self._run_foreign(operator, args, kwargs)
         # Each new tensor is converted too, such as one from `torch.zeros` or `.float()`.
-        if self._float64 and not written and operators.allocates(operator) and not name.endswith("_"):
+        # Autograd insists that a shared weight's gradient has the weight's own dtype.
+        is_for_a_weight = name == "_to_copy" and self.is_differentiating and bool(self._tensors.shared)
+        if (
+            self._float64
+            and not written
+            and operators.allocates(operator)
+            and not name.endswith("_")
+            and not is_for_a_weight
+        ):
             results = _as_float64(results, [])
         if operators.allocates(operator):
             self._note_new(results)

@@ -226,6 +226,7 @@ class Recording:
                 if options.then and not error:
                     if guard.has_passed_functions:
                         raise CannotCheck("eager cannot differentiate what its torch.cond or FlexAttention refers to")
+                    guard.is_differentiating = True
                     with contained(TorchState()):  # a backward pass runs in the program's present modes
                         options.then(done)
                 return done

@@ -12,6 +12,7 @@ from compilewatch.engine.internals.inductor_draws import GraphDraws, InductorDra
 from compilewatch.engine.replay.foreign_operators import ForeignCalls, Substitutes
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import run_plainly
+from compilewatch.engine.replay.profiling_hook import unfollowed
 from compilewatch.engine.replay.recording import Recording, Replay, ReplayOptions, Results, require_ordinary_context
 from compilewatch.engine.replay.refusal import CannotCheck, TooLarge
 from compilewatch.engine.replay.saved_tensors import SavedTensorWindow
@@ -198,7 +199,7 @@ def _run_backward(
 
     def hand_over(path: str) -> Callable[[torch.Tensor], None]:
         def hook(leaf: torch.Tensor) -> None:
-            with operators.outside_dispatch_modes():
+            with unfollowed(), operators.outside_dispatch_modes():
                 gradient, leaf.grad = leaf.grad, None
                 if gradient is not None:
                     receive(path, gradient)

@@ -81,7 +81,9 @@ class Suspects:
             def receive(path: str, value: Any) -> None:
                 if path in self._forms:
                     role, name, form = self._forms[path]
-                    found.setdefault(role, {})[name] = form(value)
+                    kept = found.setdefault(role, {})[name] = form(value)
+                    if float64 and torch.is_tensor(kept) and kept.is_floating_point():  # a shared weight's gradient
+                        found[role][name] = kept.double()
 
             try:
                 rerun(receive, float64)
