@@ -22,6 +22,12 @@ linear = nn.parallel.DistributedDataParallel(Layer(8, 8))
 def drops(x):
     return nn.functional.dropout(eager_dropout(x), 0.2)
 
+zeros = nn.Parameter(torch.zeros(8))  # as in LoRA, the dropout shows only in this weight's gradient
+
+@torch.compile
+def adapts(x):
+    return x + nn.functional.dropout(x, 0.2) * zeros
+
 @torch.compile(backend=lambda graph, _: lambda x: [graph(x)[0] + int(os.environ["RANK"])])
 def wrong_on_rank_1(x):
     return x.sin()
@@ -30,7 +36,7 @@ bias = nn.Parameter(torch.zeros(8))  # only its updates give it a size, so their
 optimizer = torch.optim.Adam([bias], betas=(0.9, 0.9999))
 update, layer = torch.compile(optimizer.step, backend="aot_eager"), torch.compile(linear, backend="aot_eager")
 for step in range(4):
-    drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias).square().sum().backward()
+    adapts(drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias)).square().sum().backward()
     update()
 """
 
@@ -48,7 +54,9 @@ def test_only_the_wrong_rank_is_named(outcome):
     assert outcome.detail.startswith("call 1 of wrong_on_rank_1 on rank 1: output is off by")
 
 
-@pytest.mark.parametrize(("name", "gradients"), [("drops", 4), ("DistributedDataParallel", 4), ("Adam.step", 0)])
+@pytest.mark.parametrize(
+    ("name", "gradients"), [("drops", 4), ("adapts", 4), ("DistributedDataParallel", 4), ("Adam.step", 0)]
+)
 def test_every_call_on_each_rank_is_checked(outcome, name, gradients):
     functions = [each for each in outcome.program.functions if each.function == name]
     found = {each.rank: (each.checked_calls, each.checked_gradients) for each in functions}

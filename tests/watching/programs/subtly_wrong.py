@@ -183,6 +183,16 @@ with failing():
 
 
 @compile
+def own_lossy_hooks(x):
+    return layer(x).tanh()
+
+
+with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.bfloat16, torch.Tensor.float):
+    output = own_lossy_hooks(leaf())
+output.sum().backward()
+
+
+@compile
 def own_change_in_place(x):
     return x.exp()
 

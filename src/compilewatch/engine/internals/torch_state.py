@@ -1,12 +1,15 @@
 """Read and set the modes and global settings that decide how torch runs a call."""
 
 import contextlib
+import types
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import torch
 from torch._dynamo import compiled_autograd
+
+from compilewatch.engine.origins import Origin, origin_of_module
 
 _AUTOCAST_DEVICES = ("cpu", "cuda")
 # A setting's name in messages, and how to read and to write it.
@@ -49,6 +52,9 @@ class TorchState:
         self.settings = read_settings()
         self._inference = torch.is_inference_mode_enabled()
         self._runs_subclass_overrides = torch._C._is_torch_function_enabled()
+        pack, _ = torch._C._autograd._top_saved_tensors_default_hooks(True) or (None, None)
+        # Torch's own hooks, for checkpointing and offloading, give back exactly what was saved.
+        self.may_alter_saved_tensors = pack is not None and not _is_torchs_hook(pack)
         self.autocast = {
             device: torch.get_autocast_dtype(device)
             for device in _AUTOCAST_DEVICES
@@ -79,6 +85,10 @@ class TorchState:
 def uses_compiled_autograd() -> bool:
     """Return whether a backward pass that starts now is compiled."""
     return bool(compiled_autograd.compiled_autograd_enabled)
+
+
+def _is_torchs_hook(hook: Any) -> bool:
+    return type(hook) is types.FunctionType and origin_of_module(hook.__module__) is Origin.FOUNDATION
 
 
 def _autocast_nesting() -> int:

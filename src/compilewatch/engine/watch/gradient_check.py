@@ -110,6 +110,9 @@ class GradientCheck:
         self._foreign_calls = None
         if verdict.status == "mismatch" and not self._trusts_draws:
             raise OtherDraws
+        if verdict.status == "mismatch" and self._reference.recording.torch_state.may_alter_saved_tensors:
+            reason = "they differ from eager's, and the program's hooks for saved tensors may be the cause"
+            raise CannotCheck(reason, "Watch it once without those hooks.")
         self._reporter.count_call(self.call, Counts.GRADIENTS_CHECKED)
         if verdict.status == "mismatch":
             self._report(verdict)

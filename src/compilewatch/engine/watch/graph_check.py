@@ -108,7 +108,9 @@ class _GraphCall:
         progress.calls += 1
         if Counts.CHECKED_GRAPHS not in progress.reached:
             return progress.attempts.allows()
-        return (call.is_chosen or progress.calls <= FIRST_CALLS) and not call.is_replayed
+        randomness = self._graph.randomness  # a replay relies on what the graph's own checks learn of its draws
+        is_covered = call.is_replayed and (randomness.is_proven or not randomness.is_random)
+        return (call.is_chosen or progress.calls <= FIRST_CALLS) and not is_covered
 
     def _backward_is_due(self, args: tuple[Any, ...]) -> bool:
         call, progress, captured = self._call, self._progress, self._graph.captured

@@ -22,10 +22,10 @@ class GraphRandomness:
     """What is known about the random numbers of one graph."""
 
     def __init__(self, graph: CapturedGraph | None) -> None:
-        self._graph = graph
+        self._graph, self._is_inductor = graph, graph is not None and graph.backend == "inductor"
         self._second_opinion: Verdict | None = None
         self.seeds: Counter[torch.device] = Counter()  # that Inductor takes; none if the draws are eager's
-        self.is_proven = False
+        self.is_random = self.is_proven = False
 
     def judge(
         self, reference: EagerReference, plain: Replay, real: Results, drawn: tuple[States, States]
@@ -36,27 +36,30 @@ class GraphRandomness:
         # If only eager draws, either its numbers do not matter, or the compiled code has lost them.
         if are_same_states(eager_after, before) or are_same_states(after, before):
             return plain, reference.judge(reference.compare(plain, real), plain)
-        eager, suspects = self._closest_run(reference, plain, real)
-        is_inductor = self._graph is not None and self._graph.backend == "inductor"
-        is_same_stream = not is_inductor and not self.seeds and are_same_states(eager_after, after)
+        self.is_random = True
+        eager, suspects = self._closest_run(reference, plain, real, after)
+        is_same_stream = not self._is_inductor and not self.seeds and are_same_states(eager_after, after)
         verdict = reference.judge(suspects, eager)
         if verdict.status == "pass":
             self.is_proven = self.is_proven or is_same_stream or _depends_on_draws(reference, real)
         elif another_thread_runs_users_code():  # it may have drawn in between
             raise OtherDraws
         elif not (self.is_proven or is_same_stream):
-            verdict = self._with_eagers_generator(reference) if is_inductor else Verdict("pass")
+            verdict = self._with_eagers_generator(reference) if self._is_inductor else Verdict("pass")
             if verdict.status == "pass":
                 raise OtherDraws
         return eager, verdict
 
-    def _closest_run(self, reference: EagerReference, plain: Replay, real: Results) -> tuple[Replay, Suspects]:
+    def _closest_run(
+        self, reference: EagerReference, plain: Replay, real: Results, after: States
+    ) -> tuple[Replay, Suspects]:
         """Return the plain run or one with Inductor's numbers, whichever is nearer to the real call."""
         if self.is_proven and self.seeds:
             reference.draws = [GraphDraws(self.seeds)]
             return _run(reference, real)
         suspects = reference.compare(plain, real)
-        if self.is_proven or not suspects.paths:
+        # The results may agree while the gradients would not, as with a dropout before weights that start at zero.
+        if self.is_proven or not (suspects.paths or self._is_inductor):
             return plain, suspects
         reference.draws = [GraphDraws(self.seeds)]
         imitation, its_suspects = _run(reference, real)
@@ -64,7 +67,8 @@ class GraphRandomness:
         if seeds != self.seeds:  # all are drawn in one call, so their number can change each of them
             reference.draws = [GraphDraws(seeds)]
             imitation, its_suspects = _run(reference, real)
-        if seeds and its_suspects.worst < suspects.worst:
+        ends_alike = are_same_states(imitation.random_state["torch"], after)
+        if seeds and (its_suspects.worst < suspects.worst or (ends_alike and not its_suspects.paths)):
             self.seeds = seeds
             return imitation, its_suspects
         reference.draws, self.seeds = [], Counter()
