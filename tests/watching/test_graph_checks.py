@@ -63,6 +63,7 @@ EXPECTED = [
     ("loses_its_gradient", "mismatch", 1, "output needs a gradient only in eager"),
     ("runs_a_generator_early", "mismatch", 1, "len(yielded)"),
     ("misses_an_append", "mismatch", 190, "seen[0] exists only in eager"),
+    ("ignores_a_cache", "mismatch", 1, "output is off by 1"),
     ("differentiated_twice", "error", 1, "its backward pass raises RuntimeError"),
     ("two_passes", "error", 1, "its backward pass raises RuntimeError: Trying to backward"),
 ]

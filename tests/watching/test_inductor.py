@@ -8,6 +8,7 @@ pytestmark = pytest.mark.slow
 PROGRAM = """
 import os, torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 torch.distributed.init_process_group("gloo")
 torch.manual_seed(0)
 eager_dropout = torch.compiler.disable(nn.Dropout(0.1).forward)
@@ -28,6 +29,10 @@ zeros = nn.Parameter(torch.zeros(8))  # as in LoRA, the dropout shows only in th
 def adapts(x):
     return x + nn.functional.dropout(x, 0.2) * zeros
 
+@torch.compile
+def checkpoints(x):
+    return checkpoint(lambda y: nn.functional.dropout(y, 0.2).sin(), x, use_reentrant=False) * torch.rand(8)
+
 @torch.compile(backend=lambda graph, _: lambda x: [graph(x)[0] + int(os.environ["RANK"])])
 def wrong_on_rank_1(x):
     return x.sin()
@@ -36,7 +41,7 @@ bias = nn.Parameter(torch.zeros(8))  # only its updates give it a size, so their
 optimizer = torch.optim.Adam([bias], betas=(0.9, 0.9999))
 update, layer = torch.compile(optimizer.step, backend="aot_eager"), torch.compile(linear, backend="aot_eager")
 for step in range(4):
-    adapts(drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias)).square().sum().backward()
+    checkpoints(adapts(drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias))).square().sum().backward()
     update()
 """
 
@@ -55,7 +60,8 @@ def test_only_the_wrong_rank_is_named(outcome):
 
 
 @pytest.mark.parametrize(
-    ("name", "gradients"), [("drops", 4), ("adapts", 4), ("DistributedDataParallel", 4), ("Adam.step", 0)]
+    ("name", "gradients"),
+    [("drops", 4), ("adapts", 4), ("checkpoints", 4), ("DistributedDataParallel", 4), ("Adam.step", 0)],
 )
 def test_every_call_on_each_rank_is_checked(outcome, name, gradients):
     functions = [each for each in outcome.program.functions if each.function == name]

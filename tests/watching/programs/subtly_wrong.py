@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 from functorch.compile import make_boxed_func
@@ -148,6 +148,22 @@ for call in range(1, 200):  # far more than are checked: it is the new hook that
     if call == 190:
         hooked[0].register_forward_hook(lambda *_: seen.append("called"))
     misses_an_append(torch.ones(2))
+
+
+factors = [1.0]
+
+
+@lru_cache
+def first_factor(name):
+    return factors[-1]
+
+
+@compile
+def ignores_a_cache(x):
+    return x * first_factor("scale")
+
+
+first_factor("other"), first_factor("scale"), factors.append(2.0), ignores_a_cache(torch.ones(2))
 
 
 @compile

@@ -42,6 +42,7 @@ class CapturedGraph:
         self._lifted = [*map(keep, self._lifted)]
         targets = [node.target for node in _all_nodes(module) if node.op == "call_function"]
         self.runs_only_torch = all(map(_is_part_of_torch, targets)) and not any(map(callable, self._lifted))
+        self.has_checkpoints = any(map(_is_checkpoint, targets))
         self.uses_gradients = any("accumulate_grad" in str(target) for target in targets)
 
     def inputs(self, args: tuple[Any, ...]) -> dict[str, Any]:
@@ -113,7 +114,7 @@ def _copy_graph(module: GraphModule) -> tuple[Graph, dict[str, Any]]:
                 _copy_examples_of_inputs(value.graph, subgraph)
                 value = GraphModule(inner_attributes, subgraph)
             attributes[node.target] = value
-        elif getattr(node.target, "__name__", None) == "tag_activation_checkpoint":
+        elif _is_checkpoint(node.target):
             # Run eagerly, this operator draws new random numbers when it recomputes. It is meant to change no result.
             node.op, node.target, node.kwargs = "call_method", "forward", {}
     return graph, attributes
@@ -123,6 +124,10 @@ def _copy_examples_of_inputs(original: Graph, copy: Graph) -> None:
     """torch 2.9's `cond` reads them from its branches, even in eager. They are fake tensors, which hold no memory."""
     for old, new in zip(original.find_nodes(op="placeholder"), copy.find_nodes(op="placeholder"), strict=True):
         new.meta |= {key: old.meta[key] for key in ("val", "example_value") if key in old.meta}
+
+
+def _is_checkpoint(target: Any) -> bool:
+    return getattr(target, "__name__", None) == "tag_activation_checkpoint"
 
 
 def _all_nodes(module: GraphModule) -> Iterator[Node]:

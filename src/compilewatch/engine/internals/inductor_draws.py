@@ -34,6 +34,8 @@ class GraphDraws:
     """What one call of an Inductor graph took from torch's generators."""
 
     seeds: Counter[torch.device]  # how many
+    # Under activation checkpointing Inductor calls its operator for seeds, which draws otherwise than its kernels.
+    is_checkpointed: bool = False
     states: tuple[States, States] | None = None  # before and after; None if the graph is all that is replayed
 
 
@@ -71,11 +73,15 @@ class InductorDraws:
         self._graph = next((each for each in graphs if each.states is None), None)  # the one that is drawing now
         self._seeds: dict[torch.device, list[torch.Tensor]] = {}  # those of its seeds that are left
         self._previous: str | None = None
+        self.random_operators = 0
         self.seeds_taken: Counter[torch.device] = Counter()
 
     def __call__(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
         previous, self._previous = self._previous, name
-        if not _is_random(operator, kwargs) or not self._is_in_a_graph():
+        if not _is_random(operator, kwargs):
+            return operator(*args, **kwargs)
+        self.random_operators += 1
+        if not self._is_in_a_graph():
             return operator(*args, **kwargs)
         # Inductor compares a dropout's numbers in float32, whatever the dtype of its input.
         with InsteadOfEachOperator(self._rewrite):
@@ -113,16 +119,23 @@ class InductorDraws:
     def _draw(self, kind: _Kind, size: list[int]) -> torch.Tensor:
         if kind not in _kernels:
             raise _KernelNeeded(kind)
-        device, limits, count = kind[1], torch.iinfo(torch.int64), math.prod(size)
+        device, count = kind[1], math.prod(size)
         assert self._graph is not None
         with torch._C._DisableTorchDispatch():
             if not self._seeds.get(device):
-                drawn = torch.randint(limits.min, limits.max, [self._graph.seeds[device] or 1], device=device)
+                drawn = _draw_seeds(self._graph.seeds[device] or 1, device, self._graph.is_checkpointed)
                 self._seeds[device] = [each.clone() for each in drawn.split(1)]
             self.seeds_taken[device] += 1
             elements = torch.empty(max(2, count), dtype=torch.bool, device=device)
             values: torch.Tensor = _kernels[kind](self._seeds[device].pop(0), elements)[0]
             return values[:count].view(size).clone()
+
+
+def _draw_seeds(count: int, device: torch.device, is_checkpointed: bool) -> Any:
+    if is_checkpointed:
+        return torch.ops.prims.inductor_seeds(count, device)
+    limits = torch.iinfo(torch.int64)
+    return torch.randint(limits.min, limits.max, [count], device=device)
 
 
 def _is_random(operator: Any, kwargs: Any) -> bool:

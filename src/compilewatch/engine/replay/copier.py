@@ -22,6 +22,7 @@ import torch
 from compilewatch.engine.internals import interception, replay
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay import native_code
+from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 
 _PLAIN = frozenset([type(None), bool, int, float, complex, str, bytes, range, slice, object, types.EllipsisType])
@@ -41,7 +42,6 @@ _CONTAINERS = (
     *(types.SimpleNamespace, threading.local),
 )
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
-_CACHED_FUNCTION = type(functools.cache(len))
 _TORCH_CONSTANTS = (
     torch.dtype,
     torch.device,
@@ -148,6 +148,8 @@ class Copier:
             self.leaves[f"len({path})"] = length
         if issubclass(base, dict):
             owner, _, attribute = path.rpartition(".")
+            if base is collections.OrderedDict and attribute not in _MODULE_CONTENTS:
+                self.leaves[f"the order of {path}"] = repr([key for key in base.keys(value) if type(key) in _COMPARED])
             for position, (key, item) in enumerate(list(base.items(value))):
                 name = repr(key) if type(key) in (str, int) else position  # an optimizer's keys are tensors
                 key_copy = key if type(key) in _PLAIN else self._copy_unnamed(key, f"list({path})[{position}]")
@@ -238,8 +240,11 @@ class Copier:
         if kind is functools.partial:
             parts = {name: self.copy(getattr(value, name), f"{path}.{name}") for name in ("func", "args", "keywords")}
             return kind(parts["func"], *parts["args"], **parts["keywords"])
-        if kind is _CACHED_FUNCTION:  # with an empty cache, since the program must not get a replay's results
-            return functools.lru_cache(**value.cache_parameters())(self.copy(value.__wrapped__, path))
+        if kind in (CACHED_FUNCTION, CachedFunction):  # the program's cache must not get a replay's results
+            result = self._copies[id(value)] = CachedFunction()
+            result.__wrapped__ = self.copy(value.__wrapped__, path)
+            result.results = self._copy_unnamed(cached_results(value), f"the cache of {path}")
+            return result
         if kind is weakref.ref:
             return value if value() is None else weakref.ref(self.copy(value(), path))
         return None

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from compilewatch.engine.origins import Origin, origin_of_module
+from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.replay.threads import frames_of_other_threads
 
@@ -131,7 +132,7 @@ def _belongs_to_the_class(owner: Any, name: str, value: Any) -> bool:
     """Return whether this is one of Python's own attributes, a property, or a method of a library's class."""
     if type(value) is types.FunctionType:
         return isinstance(owner, type) and origin_of_module(owner.__module__) is not Origin.USER
-    is_descriptor = hasattr(type(value), "__get__") and type(value) is not type(functools.cache(len))
+    is_descriptor = hasattr(type(value), "__get__") and type(value) is not CACHED_FUNCTION
     return name.startswith("__") or (isinstance(owner, type) and is_descriptor)
 
 

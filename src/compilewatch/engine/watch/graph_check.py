@@ -5,6 +5,7 @@ pass. It finds the faults of AOTAutograd and of the backend, but not Dynamo's ow
 """
 
 import contextlib
+from dataclasses import replace
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -14,7 +15,7 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import dynamo, replay
 from compilewatch.engine.internals.captured import CapturedGraph
-from compilewatch.engine.internals.inductor_draws import GraphDraws, are_same_states, generator_states
+from compilewatch.engine.internals.inductor_draws import are_same_states, generator_states
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.foreign_operators import ForeignCalls
 from compilewatch.engine.replay.memory_limit import MemoryLimit
@@ -166,8 +167,8 @@ class _GraphCall:
             progress.attempts.note_failure()
         if not are_same_states(*self._drawn):
             call.has_unknown_draws |= not randomness.is_proven
-            if randomness.seeds:
-                call.draws.append(GraphDraws(randomness.seeds, self._drawn))
+            if randomness.draws:
+                call.draws.append(replace(randomness.draws, states=self._drawn))
         if reference:
             reference.recording.let_go_of_the_program()
         if is_wrong:
@@ -231,7 +232,7 @@ class _GraphCall:
     def _wait_for_backward(self, reference: EagerReference, real: Results) -> bool:
         call, progress, reporter, randomness = self._call, self._progress, self._reporter, self._graph.randomness
         is_random = not are_same_states(*self._drawn)
-        reference.draws = [GraphDraws(randomness.seeds)] if randomness.seeds else []
+        reference.draws = [randomness.draws] if randomness.draws else []
         check = GradientCheck(
             reporter,
             call,

@@ -24,7 +24,7 @@ class GraphRandomness:
     def __init__(self, graph: CapturedGraph | None) -> None:
         self._graph, self._is_inductor = graph, graph is not None and graph.backend == "inductor"
         self._second_opinion: Verdict | None = None
-        self.seeds: Counter[torch.device] = Counter()  # that Inductor takes; none if the draws are eager's
+        self.draws: GraphDraws | None = None  # None if they are eager's
         self.is_random = self.is_proven = False
 
     def judge(
@@ -38,7 +38,7 @@ class GraphRandomness:
             return plain, reference.judge(reference.compare(plain, real), plain)
         self.is_random = True
         eager, suspects = self._closest_run(reference, plain, real, after)
-        is_same_stream = not self._is_inductor and not self.seeds and are_same_states(eager_after, after)
+        is_same_stream = not self._is_inductor and not self.draws and are_same_states(eager_after, after)
         verdict = reference.judge(suspects, eager)
         if verdict.status == "pass":
             self.is_proven = self.is_proven or is_same_stream or _depends_on_draws(reference, real)
@@ -54,25 +54,28 @@ class GraphRandomness:
         self, reference: EagerReference, plain: Replay, real: Results, after: States
     ) -> tuple[Replay, Suspects]:
         """Return the plain run or one with Inductor's numbers, whichever is nearer to the real call."""
-        if self.is_proven and self.seeds:
-            reference.draws = [GraphDraws(self.seeds)]
+        if self.is_proven and self.draws:
+            reference.draws = [self.draws]
             return _run(reference, real)
-        suspects = reference.compare(plain, real)
+        closest, suspects = plain, reference.compare(plain, real)
         # The results may agree while the gradients would not, as with a dropout before weights that start at zero.
         if self.is_proven or not (suspects.paths or self._is_inductor):
-            return plain, suspects
-        reference.draws = [GraphDraws(self.seeds)]
-        imitation, its_suspects = _run(reference, real)
-        seeds = reference.handler.seeds_taken
-        if seeds != self.seeds:  # all are drawn in one call, so their number can change each of them
-            reference.draws = [GraphDraws(seeds)]
+            return closest, suspects
+        seeds, self.draws = self.draws.seeds if self.draws else Counter(), None
+        for is_checkpointed in (True, False) if self._graph and self._graph.has_checkpoints else (False,):
+            reference.draws = [GraphDraws(seeds, is_checkpointed)]
             imitation, its_suspects = _run(reference, real)
-        ends_alike = are_same_states(imitation.random_state["torch"], after)
-        if seeds and (its_suspects.worst < suspects.worst or (ends_alike and not its_suspects.paths)):
-            self.seeds = seeds
-            return imitation, its_suspects
-        reference.draws, self.seeds = [], Counter()
-        return plain, suspects
+            if seeds != reference.handler.seeds_taken:  # all are drawn in one call, so their number matters to each
+                seeds = reference.handler.seeds_taken
+                reference.draws = [GraphDraws(seeds, is_checkpointed)]
+                imitation, its_suspects = _run(reference, real)
+            agrees = are_same_states(imitation.random_state["torch"], after) and not its_suspects.paths
+            if seeds and (agrees or its_suspects.worst < suspects.worst):
+                closest, suspects, [self.draws] = imitation, its_suspects, reference.draws
+            if agrees:
+                break
+        reference.draws = [self.draws] if self.draws else []
+        return closest, suspects
 
     def _with_eagers_generator(self, reference: EagerReference) -> Verdict:
         """Judge a second compile of the graph. A fault that has nothing to do with the random numbers is in both."""

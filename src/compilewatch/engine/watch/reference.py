@@ -14,7 +14,7 @@ from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import run_plainly
 from compilewatch.engine.replay.profiling_hook import unfollowed
 from compilewatch.engine.replay.recording import Recording, Replay, ReplayOptions, Results, require_ordinary_context
-from compilewatch.engine.replay.refusal import CannotCheck, TooLarge
+from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws, TooLarge
 from compilewatch.engine.replay.saved_tensors import SavedTensorWindow
 from compilewatch.engine.watch import noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap, Gradients
@@ -135,7 +135,10 @@ class EagerReference:
         def backward(replay: Replay) -> None:
             if self.substitutes and foreign_calls:
                 self.substitutes.start_pass(foreign_calls)
+            drawn = self.handler.random_operators if self.draws else 0
             _run_backward(replay, tap.incoming, tap.wanted, receive)
+            if self.draws and self.handler.random_operators > drawn:  # checkpointing has repeated part of a graph
+                raise OtherDraws
 
         try:
             self._run_without_error(float64=float64, then=backward)

@@ -3,6 +3,7 @@
 Looking costs far less than a check, so it can be done on most calls. The call after a change is then checked.
 """
 
+import os
 import time
 import types
 import weakref
@@ -34,6 +35,7 @@ class StateChanges:
     def follow(self, objects: Iterable[Any], names: Iterable[SharedName]) -> None:
         """Start from the present state of the objects and the globals that a replay has reached."""
         readers: dict[object, Callable[[], object]] = {name.key: partial(_read_name, name) for name in names}
+        readers["the environment"] = _read_environment
         for each in objects:
             if type(each).__weakrefoffset__ and type(each).__dictoffset__ and not _is_code_or_tensor(each):
                 readers[id(each)] = partial(_read_object, weakref.ref(each))
@@ -59,6 +61,10 @@ class StateChanges:
 
 def _is_code_or_tensor(value: Any) -> bool:
     return issubclass(type(value), type | types.ModuleType | torch.Tensor)
+
+
+def _read_environment() -> object:
+    return dict(os.environ._data)  # type: ignore[attr-defined]  # this does not decode each entry
 
 
 def _read_name(name: SharedName) -> object:
