@@ -2,11 +2,15 @@
 
 from functools import partial
 
+import torch
+
 from compilewatch.contract.case import Case
+from compilewatch.contract.diagnosis import Failure
+from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.generated_code import fingerprint
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Accuracy, Outcome
-from compilewatch.contract.stages import STAGES
+from compilewatch.contract.stages import DIAGNOSE, STAGES
 from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_outputs
 from compilewatch.engine.checking.model_check import CheckSetup
 from compilewatch.engine.checking.verdict import Verdict
@@ -14,6 +18,7 @@ from compilewatch.engine.checking.workloads import check_workload
 from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.engine.process.phases import COMPILED_PHASE
 from compilewatch.engine.ranks import describe_different_graphs, own_rank
+from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.repro import write_repro
 from compilewatch.engine.search.blame import find_faulty_layer
 from compilewatch.engine.search.trials import Trials
@@ -32,6 +37,8 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     model, folder = model_of(case, job.device), case_folder(case.id, job)
     result = yield ProcessSpec(partial(_check, model, case, job), case.timeout)
     outcome = result.outcome
+    if (saved := SavedFacts.of(case.source.target)) and (missed := _missed_fault(saved, outcome)):
+        return missed
     died_in_compiled_code = outcome.status in ("crash", "timeout", "oom") and result.phase_tag == COMPILED_PHASE
     is_fault = outcome.status in ("mismatch", "error") or died_in_compiled_code
     if not (is_fault or (outcome.status == "pass" and job.config.timing.keep_code)):
@@ -46,6 +53,17 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     layer = (yield from find_faulty_layer(model, outcome.status, trials)) if is_fault else None
     accuracy = accuracy.model_copy(update={"blame": layer, "repro": job.stored_path(repro)})
     return outcome.model_copy(update={"accuracy": accuracy})
+
+
+def _missed_fault(saved: SavedFacts, outcome: Outcome) -> Outcome | None:
+    """A saved call that does not fail as it did in the program proves nothing, unless torch has changed since."""
+    if outcome.status in (saved.status, "crash") or saved.torch_version != torch.__version__:
+        return None
+    failure = Failure(status=saved.status, is_reproduced=False, passes_alone=outcome.status == "pass")
+    detail = f"the saved call does not show the program's {saved.status}"
+    if outcome.status != "pass":
+        detail += f". It ended with {outcome.status}: {outcome.detail}"
+    return Outcome(status="inconclusive", detail=detail, emits=[Emitted(stages=[DIAGNOSE], failure=failure)])
 
 
 def _check(model: Model, case: Case, job: Job) -> Outcome:

@@ -1,5 +1,5 @@
 -- One row per run and diagnosed case. What the diagnosis did not find is null. See docs/diagnose.md.
--- - `failure` is the status from the accuracy stage.
+-- - `failure` is the status from the accuracy stage or, if a saved call did not show its fault, from the program.
 -- - `fault` is the same for the same operator and culprit, in any model and run.
 -- - `file`, `line` and `source` locate the fault. If that is in a library, `caller_file` and `caller_line` are your own
 --   line. `lines` has all the lines that the fault needs.
@@ -29,7 +29,7 @@ select
     cases.*,
     result.status,
     result.detail,
-    checked.status as failure,
+    coalesce(diagnosis.failure, checked.status) as failure,
     checked.blame,
     case
         when diagnosis.operator is not null and diagnosis.culprit is not null

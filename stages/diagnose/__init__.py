@@ -13,9 +13,11 @@ from compilewatch.contract.diagnosis import EarlierFault, WorkaroundCheck
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.engine.process.phases import describe_error
+from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.minimal_running import ScriptRun, run_script
 from compilewatch.engine.search.trials import BudgetSpent, Trials
 from compilewatch.stages.diagnose.diagnosis import Diagnoser
+from compilewatch.stages.diagnose.saved_calls import diagnose_saved_call
 from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 
 
@@ -24,6 +26,8 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     try:
         if case.id in job.earlier_faults:
             return (yield from _look_for(job.earlier_faults[case.id], trials))
+        if saved := SavedFacts.of(case.source.target):
+            return (yield from diagnose_saved_call(case, job, job.failures[case.id], trials, saved))
         return (yield from Diagnoser(case, job, job.failures[case.id], trials).run())
     except Exception as error:  # this runs in the parent, where it would end the other cases too
         traceback.print_exc()

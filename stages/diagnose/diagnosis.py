@@ -1,8 +1,10 @@
 """Take one failed case through the steps of a diagnosis."""
 
+import linecache
 import math
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,9 +17,11 @@ from compilewatch.engine.graphs.graph import Capture, Graph
 from compilewatch.engine.graphs.recording import capture_graphs
 from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.switches import Switch, specializing_options, switching_off
+from compilewatch.engine.origins import Origin, origin_of_file
+from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.minimal_running import ScriptRun, check_subgraph, write_script
 from compilewatch.engine.scripts.minimal_script import script_variant
-from compilewatch.engine.search.change import Change
+from compilewatch.engine.search.change import Change, path_in_program
 from compilewatch.engine.search.culprit import CulpritSearch
 from compilewatch.engine.search.locating import Location, Locator, by_likelihood
 from compilewatch.engine.search.minimizing import Minimizer
@@ -25,6 +29,7 @@ from compilewatch.engine.search.model_trials import ModelTrials
 from compilewatch.engine.search.source_tracing import trace_source
 from compilewatch.engine.search.trials import BudgetSpent, Search, Trials
 from compilewatch.engine.variant import Variant
+from compilewatch.stages.shared.interim import report_interim
 from compilewatch.stages.shared.timing import time_against
 from compilewatch.stages.sources import model_of
 from compilewatch.stages.sources.user_files import script_for
@@ -36,6 +41,14 @@ _MOSTLY_COMPILED = 0.5
 _MOST_OF_THE_SPEEDUP = 0.9
 _MAX_STORED_SCRIPT = 20_000  # characters
 _DIRECTIONS = {"gradient": "backward", "bias": "backward", "trajectory": None, "memory": None, "recompiles": None}
+_DOING = {
+    "repeat": "repeating the fault",
+    "minimize": "shrinking it to a minimal script",
+    "culprit": "finding the part of the compiler",
+    "locate": "confirming its line",
+    "workaround": "finding a workaround",
+    "speed": "timing the workaround",
+}
 
 
 class Flaky(Exception):
@@ -50,6 +63,7 @@ class Diagnoser:
         self._case, self._job, self._failure = case.with_variant(parallel=None), job, failure
         self._trials = trials
         self._model = ModelTrials(trials, model_of(self._case, job.device))
+        self._saved = SavedFacts.of(case.source.target)
         self._found: dict[str, Any] = {}
         self._notes: list[str] = []  # why something was not found
         self._fault = Verdict(failure.status)
@@ -73,6 +87,10 @@ class Diagnoser:
         }
         not_reached: list[DiagnosisStep] = []
         for name, (step, share) in steps.items():
+            remaining = [*not_reached, *list(steps)[list(steps).index(name) :]]
+            has_found = self._location or self._found.keys() & {"minimal", "culprit"}  # or else a resume starts again
+            so_far = self._outcome(self._all_found(remaining), ["it was stopped"]) if has_found else None
+            report_interim(self._job, self._case, _DOING[name], so_far)
             try:
                 with self._trials.using_at_most(share):
                     yield from step()
@@ -88,8 +106,17 @@ class Diagnoser:
             self._notes.append("the fault shows in one process too, and the workaround was checked only there")
         if not_reached:
             self._notes.insert(0, f"the budget of {self._job.config.diagnose.budget:g} s ran out")
+        if self._saved and self._saved.is_graph and self._workarounds:
+            self._notes.append(
+                "only the graph could be saved, so watch the program again to check the workaround there"
+            )
+        return self._outcome(self._all_found(not_reached), self._notes)
+
+    def _all_found(self, not_reached: list[DiagnosisStep]) -> dict[str, Any]:
         location = self._location.fields() if self._location else {}
-        return self._outcome(self._found | location | {"not_reached": not_reached}, self._notes)
+        if self._saved and self._has_location:
+            location = _in_program(location, self._saved)
+        return self._found | location | {"not_reached": not_reached}
 
     def _outcome(self, found: dict[str, Any], notes: list[str]) -> Outcome:
         diagnosis = Diagnosis(failure=self._failure.status, trials=self._trials.count, **found)
@@ -105,7 +132,8 @@ class Diagnoser:
         longest = max(_MIN_TRIAL_TIMEOUT, _TRIAL_TIMEOUT_FACTOR * self._trials.longest_seconds)
         self._trials.timeout = min(self._case.timeout, longest)
         if self._fault.status == "mismatch":
-            self._found["direction"] = _DIRECTIONS.get(self._fault.kind or "", "forward")
+            is_gradient = (self._fault.tensor or "").endswith(".grad")  # one that is not finite has a kind of its own
+            self._found["direction"] = _DIRECTIONS.get(self._fault.kind or "", "backward" if is_gradient else "forward")
         elif self._fault.status == "error" or not self._model.script.setup.model.trains:
             self._found["direction"] = "backward" if self._fault.raised_in_backward else "forward"
 
@@ -140,7 +168,7 @@ class Diagnoser:
             self._notes.append("no line of the model is at fault, because even x + 1 fails in the same way")
 
     def _graphs_from_source(self) -> Search[list[Graph]]:
-        if not self._model.script.texts:
+        if not self._model.script.texts or (self._saved and self._saved.is_graph):
             return []
         trace = partial(trace_source, self._model.script, self._fault.call, self._trials.new_folder())
         graph = yield from self._trials.run("trace the source", trace)
@@ -178,13 +206,18 @@ class Diagnoser:
                 }
                 if not subgraph.trains or verdict.kind in ("values", "mutation"):
                     self._found["direction"] = "forward"
+                elif verdict.kind == "gradient" and self._fault.kind == "mutation":  # a wrong update of the weights
+                    self._found["direction"] = "backward"
                 return
         self._notes.append("there is no minimal script, because the fault did not show in a plain comparison")
 
     @property
     def _script_variant(self) -> Variant:
         uses_eager_rng = self._model.script.setup.uses_eager_rng
-        return script_variant(self._model.model.variant, self._failure.blame, uses_eager_rng=uses_eager_rng)
+        variant = self._model.model.variant
+        if self._saved and variant.backend == "inductor":
+            variant = replace(variant, options=self._saved.inductor_options | variant.options)
+        return script_variant(variant, self._failure.blame, uses_eager_rng=uses_eager_rng)
 
     def _name_culprit(self) -> Search[None]:
         """Search with the minimal program if there is one, because it compiles far faster than the model."""
@@ -236,6 +269,10 @@ class Diagnoser:
         while culprit and self._culprits and not (yield from self._offer(Change(tuple(culprit)))):
             culprit = yield from self._culprits.next_cure()
         is_mostly_compiled = yield from self._offer_eager_part()
+        # The program's own settings of the compiler may be what brings the fault about.
+        for assignment in self._saved.undoing if self._saved and not (culprit or is_mostly_compiled) else ():
+            if (yield from self._offer(Change((Switch("option", assignment),)), first=True)):
+                break
         if not (culprit or is_mostly_compiled) and self._capture.is_dynamic:
             for option in specializing_options():
                 if (yield from self._offer(Change((option,)), first=True)):
@@ -272,7 +309,7 @@ class Diagnoser:
         path = self._job.artifacts / f"{self._case.id}-workaround.py"
         change.write_model_file(self._model.script, path, self._case.label)
         self._found |= {
-            "workaround": change.to_paste(self._model.script.texts),
+            "workaround": change.to_paste(self._model.script.texts, for_program=bool(self._saved)),
             "workaround_kind": change.kind,
             "workaround_file": self._job.stored_path(path),
         }
@@ -299,3 +336,19 @@ class Diagnoser:
         measure = partial(time_against, model, model, self._job, self._trials.new_folder())
         samples = yield from self._trials.run(f"the speedup {change or 'as it is'}", measure)
         return samples if isinstance(samples, Samples) else None
+
+
+def _in_program(location: dict[str, Any], saved: SavedFacts) -> dict[str, Any]:
+    """Return a saved call's location in the program's terms.
+
+    If the fault is in none of the user's lines, as in one of torch's own modules, the function's own line stands in.
+    """
+    module = location.get("module")
+    location = location | {"module": module and path_in_program(module)[1]}
+    lines = [each for each in location.get("lines", []) if origin_of_file(each["file"]) is not Origin.FOUNDATION]
+    if not lines and saved.file and saved.line:
+        source = linecache.getline(saved.file, saved.line).strip() or None
+        lines = [{"file": saved.file, "line": saved.line, "source": source}]
+    elif lines and origin_of_file(lines[0]["file"]) is Origin.LIBRARY and not location["caller_file"]:
+        location |= {"caller_file": saved.file, "caller_line": saved.line}
+    return location | (lines[0] if lines else {"file": None, "line": None, "source": None}) | {"lines": lines}

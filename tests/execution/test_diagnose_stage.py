@@ -5,10 +5,11 @@ from journals import case, checked, diagnosed, environment, failed_and_diagnosed
 
 from compilewatch.contract.config import Config
 from compilewatch.contract.diagnosis import Failure
+from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.measurements import Accuracy, Outcome
 from compilewatch.contract.metrics import METRICS
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.records import Result
+from compilewatch.contract.records import Interim, Result
 from compilewatch.execution.run import Run
 from compilewatch.execution.run_journal import RunJournal
 from compilewatch.planning.derived import only_cases, without_diagnosis
@@ -105,6 +106,37 @@ def test_a_resumed_run_diagnoses_only_the_compilers_failures(home):
     assert resumed.fraction_done == 1
     assert read(home, "select planned, passed from summary") == [(6, 1)]
     assert [(home.path / path).exists() for (path,) in read(home, "select bug_report from diagnoses")] == [True] * 3
+
+
+def test_a_stage_may_emit_a_case_that_the_plan_does_not_have(home):
+    first = RunJournal.new(home, plan_of("right"), "local")
+    carry_out(first, stages=["environment"])
+    emitting = loaded().model_copy(update={"emits": [Emitted(stages=["accuracy"], case=case("wrong"))]})
+    first.add_results([Result(stage="load", case_id=case("right").id, outcome=emitting)])
+    jobs = carry_out(RunJournal.of(home, first.run_id), stages=["environment", "accuracy", "diagnose"])
+    assert [each.model for each in jobs["accuracy"].cases] == ["right", "wrong"]
+    assert read(home, "select model from diagnoses") == [("wrong",)]
+
+
+def test_a_diagnosis_shows_its_steps_and_keeps_what_it_has_found_if_it_is_stopped(home, capsys):
+    class Stopped(ScriptedRunner):
+        def start(self, job, job_file):
+            if job.stage != "diagnose":
+                return super().start(job, job_file)
+            interim = Interim(case_id=job.cases[0].id, detail="finding a workaround", so_far=diagnosed("inconclusive"))
+            job.interim_output.write_text(interim.model_dump_json() + "\n")
+            self.wait = self.interrupt
+            return self
+
+        def interrupt(self, seconds):
+            raise KeyboardInterrupt
+
+    run = Run(RunJournal.new(home, plan_of("wrong"), "local"), Stopped(home.path, "2.13.0"), Progress())
+    with pytest.raises(KeyboardInterrupt), run.in_progress():
+        for stage in run.plan.stages:
+            run.run_stage(stage)
+    assert "wrong: finding a workaround" in capsys.readouterr().err
+    assert read(home, "select status, line is not null from diagnoses") == [("inconclusive", True)]
 
 
 def test_a_workaround_is_checked_only_on_another_torch(home, capsys):

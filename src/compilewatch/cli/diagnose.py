@@ -34,6 +34,7 @@ def diagnose(
     from compilewatch.experiments import diagnosis_plans
     from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
+    from compilewatch.report.rows import printable
     from compilewatch.store.database import has_results
 
     words, track, progress = words or [], flags.pop("track") or _TRACK, Progress()
@@ -51,12 +52,16 @@ def diagnose(
     settings = load_config(project.config_file, {**flags, "track": track})
     if run_id or (has_results(project.home) and not (has_flags or config_file or config)):
         run = diagnosis_plans.earlier_run(project.home, None if run_id == _LATEST else run_id)
-        if not (plans := diagnosis_plans.plans_of_failures(run, settings, progress)):
+        plans, left_out = diagnosis_plans.plans_of_failures(run, settings, progress), diagnosis_plans.undiagnosable(run)
+        for line in left_out:
+            print(printable(line))
+        if not (plans or left_out):
             print(
                 f"The run {run.run_id} has nothing to diagnose: no model had a mismatch, an error or a crash in "
                 "compiled code, and no watched call is saved. To check models now, give --model or a config."
             )
-            return
+        if not plans:
+            raise typer.Exit(1 if left_out and fail_on == "failure" else 0)
         progress.say(f"Diagnosing what failed in the run {run.run_id}.")
     else:
         plans = [diagnosis_plans.plan_of_models(project, settings, progress)]
@@ -76,7 +81,10 @@ def _run_all(home: "Home", plans: list["Plan"], progress: "Progress") -> list[st
     from compilewatch.service.launch import prefect_session
 
     runs = [Run.new(home, plan, progress) for plan in plans]
-    with exit_on_interrupt(), prefect_session(home, progress, runs[:1]):
+    with (
+        exit_on_interrupt("To see what it has found so far: compilewatch report"),
+        prefect_session(home, progress, runs[:1]),
+    ):
         from compilewatch.flows.pipeline import pipeline
 
         for run in runs:

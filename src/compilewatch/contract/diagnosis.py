@@ -23,6 +23,8 @@ class Failure(FrozenModel):
 
     status: Status
     blame: Layer | None = None
+    is_reproduced: bool = True  # False if `status` is that of a watched program, and its saved call did not show it
+    passes_alone: bool = False  # whether that call passed instead
 
 
 class EarlierFault(FrozenModel):

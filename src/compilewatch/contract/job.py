@@ -25,7 +25,7 @@ class Job(FrozenModel):
     # A named pipe. If it is set, the stage times one round for each `RoundRequest` line, until the pipe closes.
     round_requests: Path | None = None
     streams: Path | None = None  # a folder of named pipes, which a watched program gets as stdin, stdout and stderr
-    # For the diagnose stage, by case id. Each of its cases is in one of the two.
+    # What came with the cases that an earlier stage emitted, by case id.
     failures: dict[str, Failure] = {}
     earlier_faults: dict[str, EarlierFault] = {}
     # For the performance stage of an incremental run.
@@ -39,6 +39,11 @@ class Job(FrozenModel):
     toolchain: Path  # compiler probes and precompiled headers, kept with the environment
     locks: Path  # the device's lock files, shared by all runs on this machine
     host_lock: Path | None = None  # locked while the host is alive; a stage that finds it unlocked exits
+
+    @property
+    def interim_output(self) -> Path:
+        """The JSON Lines file to which `Interim` records are appended."""
+        return self.output.with_suffix(".interim")
 
     @property
     def is_precise_round(self) -> bool:

@@ -7,10 +7,12 @@ from typing import Literal
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.caches import CacheCheck
 from compilewatch.contract.diagnosis import Diagnosis, Failure, WorkaroundCheck
+from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.exporters import ExportResult
 from compilewatch.contract.microbench import Microbench
 from compilewatch.contract.names import FindingKind, Layer, Status
 from compilewatch.contract.profiles import Profile
+from compilewatch.contract.stages import STAGES, Stage
 from compilewatch.contract.tuning import Tuning
 
 
@@ -263,6 +265,15 @@ class Outcome(FrozenModel):
     program: Program | None = None
     diagnosis: Diagnosis | None = None
     workaround_check: WorkaroundCheck | None = None
+
+    emits: list[Emitted] = []
+
+    def emitted(self, stage: Stage) -> list[Emitted]:
+        """Return the cases that this outcome of `stage` sends on. A failure goes to the stages that explain it."""
+        followers = [name for name, spec in STAGES.items() if spec.follows_failure and spec.needs == stage]
+        if followers and (failure := self.failure):
+            return [*self.emits, Emitted(stages=followers, failure=failure)]
+        return self.emits
 
     @property
     def failure(self) -> Failure | None:

@@ -28,6 +28,14 @@ class Result(FrozenModel):
     reused_from: str | None = None  # the run that measured this, if an incremental run took it from there
 
 
+class Interim(FrozenModel):
+    """What a case is doing before it has a result. It is not part of the journal."""
+
+    case_id: str
+    detail: str
+    so_far: Outcome | None = None  # the result to store if the user stops the run now
+
+
 class RunStarted(FrozenModel):
     """The first record of a measured run."""
 

@@ -51,7 +51,7 @@ class TensorConverter:
         return converted[old]
 
 
-def move_to(model: Any, inputs: Any, device: str, dtype: torch.dtype | None, channels_last: bool = False) -> Any:
+def move_to(model: Any, inputs: Any, device: str | None, dtype: torch.dtype | None, channels_last: bool = False) -> Any:
     """Move a model in place, and return its inputs moved in the same way. Tensors that need no change are kept."""
     convert = TensorConverter(device, dtype)
 

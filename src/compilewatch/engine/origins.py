@@ -9,6 +9,8 @@ from pathlib import Path
 
 import torch
 
+from compilewatch.engine.saved_facts import SavedFacts
+
 _SITE_FOLDERS = ("site-packages", "dist-packages")
 _OUR_FOLDER = f"{Path(__file__).parents[1]}/"  # the compilewatch package
 
@@ -24,7 +26,7 @@ def origin_of_file(file: str) -> Origin:
     packages = [getattr(sys.modules.get(name), "__path__", []) for name in ("torch", "numpy")]
     foundation = tuple(f"{folder}/" for folders in packages for folder in folders)
     is_generated = file.startswith("<") and file not in ("<string>", "<stdin>")  # those are `python -c` and `python -`
-    if is_generated or file.startswith((*foundation, _OUR_FOLDER)):
+    if is_generated or file.startswith((*foundation, _OUR_FOLDER)) or SavedFacts.exist_for(file):
         return Origin.FOUNDATION
     if any(part in _SITE_FOLDERS for part in Path(file).parts):
         return Origin.LIBRARY

@@ -112,3 +112,8 @@ def with_default_float64(step: Function) -> Any:
         return step()
     finally:
         torch.set_default_dtype(previous)
+
+
+def name_of_change(path: str) -> str:
+    """Return the name under which a tensor's update is compared, in place of the tensor itself."""
+    return f"the change of {path}"

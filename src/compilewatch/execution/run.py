@@ -17,7 +17,7 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result
-from compilewatch.contract.stages import DIAGNOSE, ENVIRONMENT, PERFORMANCE, Stage
+from compilewatch.contract.stages import ENVIRONMENT, PERFORMANCE, STAGES, Stage
 from compilewatch.execution.privacy import kept_private
 from compilewatch.execution.reuse import Reuse
 from compilewatch.execution.run_journal import RunJournal
@@ -131,7 +131,7 @@ class Run:
     def record(self, results: list[Result]) -> None:
         """Store results, and print a progress line for each."""
         for result in self.journal.add_results(results):
-            self.progress.result(result, self.plan.cases.get(result.case_id))
+            self.progress.result(result, self.journal.cases.get(result.case_id))
             if self._reuse:
                 self._reuse.note(result)
 
@@ -147,7 +147,7 @@ class Run:
 
     def _run_stage(self, stage: Stage) -> None:
         journal = self.journal
-        if stage == DIAGNOSE:
+        if STAGES[stage].follows_failure:
             journal.look_up_workarounds()
         if not journal.cases_of(stage):
             return
@@ -169,13 +169,26 @@ class Run:
         with self._stage_lock:
             if self._stopping.is_set():
                 return
-            with kept_private(job), RunningStage(self._runner, job) as running:
+            with kept_private(job), RunningStage(self._runner, job) as running, self._keeping(job, running, record):
                 while not running.is_done and not self._stopping.is_set():
                     try:
                         running.wait(_POLL_SECONDS)
                     finally:  # keep the results that a stage wrote before it died
+                        for interim in running.new_interims():
+                            detail = self.journal.secrets.mask_record(interim).detail
+                            self.progress.say(f"    {self.journal.cases[interim.case_id].label}: {detail}")
                         record(running.new_results())
                     self.on_progress(self.journal.fraction_done)
+
+    @contextlib.contextmanager
+    def _keeping(self, job: Job, running: RunningStage, record: Callable[[list[Result]], None]) -> Iterator[None]:
+        """If the user stops the run, store what the unfinished cases have found. After an error, they are run again."""
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                record([Result(stage=job.stage, case_id=each, outcome=kept) for each, kept in running.so_far.items()])
+            raise
 
     def _stop_and_clean_up(self) -> None:
         self._stopping.set()
@@ -189,11 +202,12 @@ class Run:
         # When the user's code is a copy of a git revision, an editable install must not supply the working tree's.
         is_copy = plan.checkout and plan.checkout.is_copy
         copied = [path for path in plan.import_paths if is_copy and path.is_relative_to(cache_folder("revisions"))]
-        failures, faults = (self.journal.failures, self.journal.earlier_faults) if stage == DIAGNOSE else ({}, {})
+        wanted, cases = set(case_ids), self.journal.cases
+        emitted = {case_id: each for case_id, each in self.journal.emitted_for(stage).items() if case_id in wanted}
         reuse = self._reuse if stage == PERFORMANCE else None
         return Job(
             stage=stage,
-            cases=[plan.cases[case_id] for case_id in case_ids],
+            cases=[cases[case_id] for case_id in case_ids],
             device=plan.device,
             gpus=gpus_for_a_run(plan.device),
             # These keys may hold passwords, and stages do not need them.
@@ -202,8 +216,8 @@ class Run:
             import_paths=plan.import_paths,
             priority_paths=copied,
             streams=self.streams,
-            failures={each: failures[each] for each in case_ids if each in failures},
-            earlier_faults={each: faults[each] for each in case_ids if each in faults},
+            failures={case_id: each.failure for case_id, each in emitted.items() if each.failure},
+            earlier_faults={case_id: each.earlier_fault for case_id, each in emitted.items() if each.earlier_fault},
             is_incremental=reuse is not None,
             is_recheck=is_recheck,
             earlier_timings=reuse.earlier_timings(case_ids, is_recheck=is_recheck) if reuse else {},

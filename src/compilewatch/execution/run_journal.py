@@ -9,8 +9,10 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Self
 
+from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
-from compilewatch.contract.diagnosis import EarlierFault, Failure, OpenWorkaround
+from compilewatch.contract.diagnosis import Failure, OpenWorkaround
+from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.errors import CompilewatchError, InfrastructureError, ResumableError, UsageError
 from compilewatch.contract.experiments import ExperimentRole
 from compilewatch.contract.home import Home
@@ -18,7 +20,7 @@ from compilewatch.contract.measurements import Environment, Outcome
 from compilewatch.contract.names import RunnerName, RunState
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.records import Result, RunChanged, RunStarted
-from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, STAGES, WATCH, Stage
+from compilewatch.contract.stages import ENVIRONMENT, STAGES, WATCH, Stage
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.execution.user_paths import with_user_paths
 from compilewatch.planning.derived import pinned_to, with_commands, with_passwords
@@ -52,6 +54,7 @@ class RunJournal:
     outcomes: dict[tuple[Stage, str], Outcome] = field(default_factory=dict)
     workarounds: dict[str, OpenWorkaround] = field(default_factory=dict)  # by case id; see `look_up_workarounds`
     passing_runs: dict[str, list[str]] = field(default_factory=dict)  # by case id; see `look_up_passing_runs`
+    _new_cases: dict[str, Case] = field(default_factory=dict, init=False)
     _has_interrupted_program: bool = field(default=False, init=False)
 
     @classmethod
@@ -107,26 +110,35 @@ class RunJournal:
 
     @property
     def failures(self) -> dict[str, Failure]:
-        """The cases that have failed the accuracy stage so far in a way that can be diagnosed, by id."""
-        checked = ((each, self.outcomes.get((ACCURACY, each))) for each in self.plan.stages.get(ACCURACY, []))
-        return {each: failure for each, outcome in checked if outcome and (failure := outcome.failure)}
+        """The cases that have failed so far in a way that a later stage could explain, by id."""
+        return {case_id: each.failure for case_id, each in self._all_emitted() if each.failure}
 
     @property
-    def earlier_faults(self) -> dict[str, EarlierFault]:
-        """The faults of cases that pass now, if they have not been checked on this run's torch. By case id."""
+    def cases(self) -> dict[str, Case]:
+        """The planned cases and the emitted ones, by id."""
+        return self.plan.cases | self._new_cases if self._new_cases else self.plan.cases
+
+    def emitted_for(self, stage: Stage) -> dict[str, Emitted]:
+        """Return what the results so far have sent to a stage, by case id."""
+        return {case_id: each for case_id, each in self._all_emitted() if stage in each.stages}
+
+    def _all_emitted(self) -> Iterator[tuple[str, Emitted]]:
+        for (stage, case_id), outcome in self.outcomes.items():
+            for each in outcome.emitted(stage) if outcome.emits or outcome.status != "pass" else ():
+                yield each.case.id if each.case else case_id, each
+        # A case that passes now sends its earlier fault to be checked, once for each version of torch.
         environment = self.environment if self.workarounds else None
-        return {
-            each: workaround.fault
-            for each, workaround in self.workarounds.items()
-            if (checked := self.outcomes.get((ACCURACY, each))) and checked.status == "pass"
-            if environment and environment.torch_version not in workaround.checked_on
-        }
+        for case_id, workaround in self.workarounds.items():
+            if environment and environment.torch_version not in workaround.checked_on:
+                for spec in (spec for spec in STAGES.values() if spec.follows_failure):
+                    if (checked := self.outcomes.get((spec.needs or "", case_id))) and checked.status == "pass":
+                        yield case_id, Emitted(stages=[spec.name], earlier_fault=workaround.fault)
 
     def look_up_workarounds(self) -> None:
         """Read from the database which workarounds earlier runs have offered for this run's cases."""
         from compilewatch.store.workarounds import open_workarounds  # needs DuckDB, which a kit does not have
 
-        if DIAGNOSE in self.plan.stages:
+        if any(STAGES[stage].follows_failure for stage in self.plan.stages):
             found = open_workarounds(self.home, self.run_id, self.plan.device, self.plan.config.track)
             self.workarounds = {each: found[each] for each in self.plan.cases if each in found}
 
@@ -188,11 +200,12 @@ class RunJournal:
             self._publish()
 
     def cases_of(self, stage: Stage) -> list[str]:
-        """Return the ids of the stage's cases. Those of the diagnose stage depend on the results so far."""
-        if stage != DIAGNOSE:
+        """Return the ids of the stage's cases: the planned ones, and those that the results so far have emitted."""
+        emitted = self.emitted_for(stage)
+        if not emitted and not STAGES[stage].follows_failure:
             return self.plan.stages[stage]
-        wanted = {*self.failures, *self.earlier_faults}
-        return [each for each in self.plan.stages[ACCURACY] if each in wanted or (stage, each) in self.outcomes]
+        later = [each for each in self.cases if each in emitted or (stage, each) in self.outcomes]
+        return list(dict.fromkeys([*self.plan.stages[stage], *later]))
 
     def pending(self, stage: Stage) -> list[str]:
         """Return the ids of the stage's cases that have no result yet."""
@@ -203,7 +216,7 @@ class RunJournal:
         if stage == ENVIRONMENT or STAGES[stage].follows_failure:
             return None
         blocked_by = None
-        if not (detail := self.plan.cases[case_id].skip):
+        if not (detail := self.cases[case_id].skip):
             blocked_by = self._first_failed_stage(STAGES[stage].needs, case_id)
             if blocked_by is None:
                 return None
@@ -215,7 +228,11 @@ class RunJournal:
         if stage is None:
             return None
         earlier = self._first_failed_stage(STAGES[stage].needs, case_id)
-        return earlier or (None if self._outcome(stage, case_id).status == "pass" else stage)
+        if earlier or (
+            stage != ENVIRONMENT and (stage, case_id) not in self.outcomes
+        ):  # an emitted case may start later
+            return earlier
+        return None if self._outcome(stage, case_id).status == "pass" else stage
 
     def _outcome(self, stage: Stage, case_id: str) -> Outcome:
         return self.outcomes[stage, ENVIRONMENT if stage == ENVIRONMENT else case_id]
@@ -223,7 +240,8 @@ class RunJournal:
     def _remember(self, result: Result) -> None:
         outcome = result.outcome
         accuracy = outcome.accuracy if outcome.failure else None
-        kept = Outcome(status=outcome.status, environment=outcome.environment, accuracy=accuracy)
+        kept = Outcome(status=outcome.status, environment=outcome.environment, accuracy=accuracy, emits=outcome.emits)
+        self._new_cases |= {each.case.id: each.case for each in outcome.emits if each.case}
         self.outcomes[result.stage, result.case_id] = kept
         if outcome.program and outcome.program.was_interrupted and self.plan.is_attached:
             self._has_interrupted_program = True

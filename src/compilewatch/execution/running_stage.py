@@ -8,7 +8,8 @@ from typing import Self
 from compilewatch.contract.errors import InfrastructureError, ResumableError
 from compilewatch.contract.experiments import RoundRequest
 from compilewatch.contract.job import Job
-from compilewatch.contract.records import Result
+from compilewatch.contract.measurements import Outcome
+from compilewatch.contract.records import Interim, Result
 from compilewatch.execution.disks import MIN_FREE_BYTES, check_disks
 from compilewatch.runners.base import Runner
 from compilewatch.store import journal
@@ -25,7 +26,8 @@ class RunningStage:
 
     def __init__(self, runner: Runner, job: Job) -> None:
         self._runner, self._job = runner, job
-        self._bytes_read = 0
+        self._bytes_read = self._interims_read = 0
+        self.so_far: dict[str, Outcome] = {}  # by case id; see `Interim`
         self._cleanup = contextlib.ExitStack()
         self.is_done = False
 
@@ -35,6 +37,7 @@ class RunningStage:
         try:
             job.artifacts.mkdir(parents=True, exist_ok=True)
             job.output.write_bytes(b"")
+            job.interim_output.unlink(missing_ok=True)
             write_job(job, job_file := job.output.with_suffix(".job"))
         except OSError as error:
             raise ResumableError(f"Cannot write {error.filename or job.output}: {error.strerror}.") from error
@@ -70,6 +73,15 @@ class RunningStage:
             self._check_disks(_MIN_FREE_BYTES_AFTER_ENOSPC if saw_enospc else MIN_FREE_BYTES)
         self._bytes_read = records[-1][1] if records else self._bytes_read
         return results
+
+    def new_interims(self) -> list[Interim]:
+        """Return what the cases have said about their progress since the last call, and update `so_far`."""
+        file = self._job.interim_output
+        whole_lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+        interims = [Interim.model_validate_json(line) for line in whole_lines[self._interims_read :]]
+        self._interims_read = len(whole_lines)
+        self.so_far |= {each.case_id: each.so_far for each in interims if each.so_far}
+        return interims
 
     def request_round(self, request: RoundRequest) -> None:
         assert self._requests

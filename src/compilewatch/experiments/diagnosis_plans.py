@@ -19,7 +19,18 @@ from compilewatch.store.select import select
 
 _OTHER_STAGES = STAGES.keys() - with_needed_stages([DIAGNOSE])
 _HEAD_RUN = "select head_run from experiments where run_id = $run and head_run is not null"
-_SAVED_CALLS = "select distinct saved_case from program_findings where run_id = $run and saved_case is not null"
+# The ranks of a job repeat each other, so one call of each function is enough.
+_SAVED_CALLS = """
+    select arg_min(saved_case, (call, coalesce(rank, 0))) as saved_case from program_findings
+    where run_id = $run and saved_case is not null
+    group by case_id, function, file, line
+"""
+_UNSAVED_CALLS = """
+    select function, arg_min(detail, call) as detail from program_findings
+    where run_id = $run and kind in ('mismatch', 'error')
+    group by case_id, function, file, line having count(saved_case) = 0
+    order by function
+"""
 
 
 def plan_of_models(project: Project, config: Config, progress: Progress) -> Plan:
@@ -58,6 +69,13 @@ def plans_of_failures(run: RunJournal, current: Config, progress: Progress) -> l
     return plans
 
 
+def undiagnosable(run: RunJournal) -> list[str]:
+    """Return a line for each function of a watched program that failed, and has no saved call."""
+    with reading(run.home) as database:
+        rows = select(database, _UNSAVED_CALLS, run.run_id)
+    return [f"{row['function']} failed, but cannot be diagnosed: {row['detail']}" for row in rows]
+
+
 def _plan_of_cases(run: RunJournal, current: Config) -> Plan:
     choose_device(run.plan.device)  # raises if the run was measured on a device that this machine does not have
     plan = plan_again(run, current, set(run.failures), current.track)
@@ -69,7 +87,9 @@ def _plan_of_cases(run: RunJournal, current: Config) -> Plan:
 
 def _plan_of_saved_call(run: RunJournal, saved: Project, current: Config, progress: Progress) -> Plan:
     """The call's config has the program's compile settings, and its interpreter if a stage can run in that."""
-    config = load_config(saved.config_file, {"track": current.track, "device": run.plan.device})
+    config = load_config(saved.config_file, {"track": current.track})
+    if "device" not in config.model_fields_set:  # the release 0.2 did not save it
+        config = config.model_copy(update={"device": run.plan.device})
     plan = plan_of_models(saved, config.model_copy(update={"diagnose": current.diagnose}), progress)
     if config.python or run.environment is None:
         return plan

@@ -15,6 +15,7 @@ from compilewatch.contract.records import (
     RunChanged,
     RunStarted,
 )
+from compilewatch.contract.stages import STAGES
 from compilewatch.store.journal import Record
 from compilewatch.store.select import Row
 
@@ -77,5 +78,10 @@ def _result_rows(run_id: str, result: Result) -> Iterator[tuple[str, Row]]:
     for table, measured in outcome:
         if isinstance(measured, BaseModel):
             yield table, {**key, **measured.model_dump(exclude={"processes"})}
+    for emitted in outcome.emits:
+        if case := emitted.case:
+            yield "cases", {"run_id": run_id, "case_id": case.id, **case.model_dump(mode="json")}
+            for stage in (stage for stage in emitted.stages if not STAGES[stage].follows_failure):
+                yield "planned", {"run_id": run_id, "stage": stage, "case_id": case.id}
     for number, samples in enumerate(outcome.performance.processes if outcome.performance else [], 1):
         yield "samples", {**key, "process": number, **samples.model_dump()}

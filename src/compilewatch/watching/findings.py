@@ -60,7 +60,9 @@ class FunctionLog:
     def findings(self) -> Iterator[ProgramFinding]:
         saved = {each["call"]: f"{self._stored_folder}/{each['file']}" for each in self._events["saved"]}
         not_saved = {
-            each["call"]: f" The call could not be saved: {each['detail']}" for each in self._events["not saved"]
+            each["call"]: f" The call could not be saved: {each['detail']}"
+            for each in self._events["not saved"]
+            if not saved
         }
         for kind in ("mismatch", "error"):
             for event in self._events[kind]:

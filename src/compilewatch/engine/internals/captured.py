@@ -145,8 +145,20 @@ def _is_part_of_torch(target: Any) -> bool:
     return origin_of_module(module) is Origin.FOUNDATION and not module.startswith("torch._dynamo")
 
 
+def autocast_depth_change(node: Node) -> int:
+    """Return 1 if a node stands for the start of a `with torch.autocast` block, -1 for its end, and otherwise 0."""
+    if node.target is torch.amp.autocast_mode._enter_autocast:
+        return 1
+    return -1 if node.target is torch.amp.autocast_mode._exit_autocast else 0
+
+
+def places_of(node: Node) -> list[tuple[str, int]]:
+    """Return the files and lines that a node was traced in, the innermost last."""
+    return [(file, int(line)) for file, line in _FRAME.findall(node.meta.get("stack_trace") or "")]
+
+
 def _describe(node: Node) -> str:
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    frames = places_of(node)
     own = [frame for frame in frames if origin_of_file(frame[0]) is Origin.USER]
     others = [frame for frame in frames if origin_of_file(frame[0]) is Origin.LIBRARY]
     if not (own or others):

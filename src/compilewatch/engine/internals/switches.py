@@ -29,10 +29,12 @@ _OPTIONS: dict[tuple[str, str], object] = {
     (_INDUCTOR, "max_fusion_size"): 1,
     (_INDUCTOR, "cpp.simdlen"): 1,
     (_AOT_AUTOGRAD, "cse"): False,
+    (_AOT_AUTOGRAD, "backward_pass_autocast"): "off",
     (_AOT_AUTOGRAD, "view_replay_for_aliased_outputs"): False,
 }
 # Each makes Dynamo compile again when a value changes, in place of treating the value as a variable.
 _SPECIALIZING = {"specialize_float": True, "automatic_dynamic_shapes": False}
+_GUARDING = {"skip_nnmodule_hook_guards": False, "skip_tensor_guards_with_matching_dict_tags": False}
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ def options() -> list[Switch]:
 
 def specializing_options() -> list[Switch]:
     return _option_switches({(_DYNAMO, name): value for name, value in _SPECIALIZING.items()})
+
+
+def guarding_options() -> list[Switch]:
+    """Return the options that make Dynamo check more of the program's state before it reuses compiled code."""
+    return _option_switches({(_DYNAMO, name): value for name, value in _GUARDING.items()})
 
 
 @contextlib.contextmanager

@@ -50,6 +50,7 @@ class TorchState:
 
     def __init__(self) -> None:
         self.settings = read_settings()
+        self.is_grad_enabled = torch.is_grad_enabled()
         self._inference = torch.is_inference_mode_enabled()
         self._runs_subclass_overrides = torch._C._is_torch_function_enabled()
         pack, _ = torch._C._autograd._top_saved_tensors_default_hooks(True) or (None, None)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from compilewatch.engine.checking.model_check import CheckSetup
+from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.carried_modules import CarriedModules
 from compilewatch.engine.scripts.copy_source import copy_source
 from compilewatch.engine.subjects import user_code
@@ -31,6 +32,10 @@ class ModelScript:
         self._files = {name: file for name, file in files.items() if file.endswith(".py")}
         self.left_out = [name for name in files if name not in self._files]  # they have no Python source
         self.texts = {file: importlib.util.decode_source(Path(file).read_bytes()) for file in self._files.values()}
+        # Of a saved call, a workaround edits the program's files, and never the model file that we wrote.
+        self.saved, self._own_texts = SavedFacts.of(model.source["target"]), dict[str, str]()
+        if self.saved:
+            self._own_texts, self.texts = self.texts, self.saved.texts
 
     def write(
         self,
@@ -47,6 +52,8 @@ class ModelScript:
         Without them the paths are relative, and say nothing about this machine.
         """
         paths, folders = self._files, [*self._own_folders, *self._folders]
+        if self.saved:
+            texts = self._own_texts | (texts or {})
         if texts is None:
             paths, folders = {name: _relative_path(name, Path(file)) for name, file in paths.items()}, self._folders
             texts = {paths[name]: self.texts[file] for name, file in self._files.items()}
@@ -73,6 +80,8 @@ class ModelScript:
         settings = self.setup.model
         arguments = f"**SOURCE, batch_size=batch_size, trains={settings.trains}, device={settings.device!r}"
         body = [f"model, args, kwargs, hooks = build_original({arguments})", "globals().update(hooks)"]
+        if self.saved:  # building it applies the program's settings, which `before` may change
+            before, after = "", f"{before}\n{after}".strip()
         body += [*after.splitlines(), "return model, args, kwargs"]
         build = f"def build(batch_size={settings.batch_size}):\n" + textwrap.indent("\n".join(body), "    ")
         self.write(

@@ -1,96 +1,159 @@
-"""A model file for one call that `compilewatch watch` saved from a program.
+"""Load one call that `compilewatch watch` saved, as a model. Its model file is a copy of this code."""
 
-call.pt, beside this file, has the compiled function, its arguments, and the weights and other state that it started
-from. It holds bytecode, so it needs the same version of Python, and like any pickle it can run code when it is loaded.
-"""
-
-import builtins
 import contextlib
-import importlib
-import marshal
 import pickle
-import sys
 import types
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
+from compilewatch.engine.internals.program_settings import apply_settings
+from compilewatch.engine.scripts.saved_state import Slot, reachable_slots, restored_afterwards, tensors_at
+from compilewatch.engine.tensors import Function, Inputs, map_tensors, name_of_change
+
 
 def build() -> tuple[Any, ...]:
     pickling: Any = types.SimpleNamespace(Unpickler=_Unpickler, __name__="pickle")
-    call = torch.load(Path(__file__).with_name("call.pt"), "cpu", pickling, weights_only=False)
-    return SavedCall(call["function"], call["shared"], call["autocast"]), call["args"], call["kwargs"]
+    call = torch.load(Path(__file__).with_name("call.pt"), _restore_device, pickling, weights_only=False)
+    apply_settings(call["settings"])
+    return SavedCall(call), call["args"], call["kwargs"]
+
+
+def build_without_earlier_calls() -> tuple[Any, ...]:
+    model, args, kwargs = build()
+    model.as_in_program.keep_changes([])
+    return model, args, kwargs
 
 
 class SavedCall(torch.nn.Module):
     """Calls the function. The modules that it uses are children of this one, under the program's names for them."""
 
-    def __init__(self, function: Any, shared: list[tuple[str, Any]], autocast: dict[str, torch.dtype]) -> None:
+    def __init__(self, call: dict[str, Any]) -> None:
         super().__init__()
-        self.function, self.autocast = function, autocast
-        for name, value in [("self", getattr(function, "__self__", None)), *_closure(function), *shared]:
-            if isinstance(value, torch.nn.Module):
+        self.function, self.as_in_program = call["function"], AsInProgram(call)
+        slots = list(reachable_slots(self.as_in_program.roots))
+        for slot in slots:
+            if isinstance(module := slot.get(), torch.nn.Module) and module not in set(self.modules()):
+                name = "".join(each if each.isalnum() else "_" for each in slot.path)
                 while hasattr(self, name):
                     name += "_"
-                self.add_module(name, value)
+                self.add_module(name, module)
+        known = set(self.parameters())
+        for number, tensor in enumerate(tensors_at(slots)):
+            if isinstance(tensor, torch.nn.Parameter) and tensor not in known:
+                self.register_parameter(f"weight_{number}", tensor)
 
     def train(self, mode: bool = True) -> "SavedCall":
         """Leave each module in the mode that the program had set."""
         return self
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        for device, dtype in self.autocast.items():
-            with torch.autocast(device, dtype):
-                return self.function(*args, **kwargs)
         return self.function(*args, **kwargs)
 
 
-def _closure(function: Any) -> list[tuple[str, Any]]:
-    if not (cells := getattr(function, "__closure__", None)):
-        return []
-    named = zip(function.__code__.co_freevars, cells, strict=True)
-    return [(name, cell.cell_contents) for name, cell in named if cell != types.CellType()]
+class AsInProgram:
+    """What the program did around the call. A workload uses this in place of its own defaults."""
 
+    def __init__(self, call: dict[str, Any]) -> None:
+        self._call, self._is_float64 = call, False
+        self.roots = [Slot(call, "function", "self"), *call["shared"]]
+        self._changes = call["changes"]  # for each: the number of an earlier call, a place, and its value back then
+        for tensor, gradient in call["grads"]:  # pickle leaves them out
+            tensor.grad = gradient
+        # An error in a small update is lost in the tensor itself.
+        updated = [slot for slot in reachable_slots(self.roots) if name_of_change(slot.path) == call["blamed"]]
+        self._starts = [(slot, slot.get().detach().clone()) for slot in updated]
 
-# call.pt rebuilds the program's functions and classes with the functions below.
+    def keep_changes(self, numbers: Collection[int]) -> None:
+        """Let the earlier calls differ from the saved one in only these of the changes."""
+        self._changes = [each for number, each in enumerate(self._call["changes"]) if number in numbers]
+
+    def convert(self, dtype: torch.dtype) -> None:
+        """Change the dtype of every tensor that the function can reach, and not only of its modules' own."""
+        self._is_float64 = dtype == torch.float64
+        for tensor in tensors_at(reachable_slots(self.roots)):
+            if tensor.is_floating_point():
+                tensor.data = tensor.data.to(dtype)
+
+    @contextlib.contextmanager
+    def context(self) -> Iterator[None]:
+        """Enter the program's modes. That is outside of the compiled code, which makes a difference to autocast."""
+        with torch.set_grad_enabled(self._call["is_grad_enabled"]), contextlib.ExitStack() as stack:
+            for device, dtype in self._call["autocast"].items():
+                stack.enter_context(torch.autocast(device, dtype, enabled=not self._is_float64))
+            yield
+
+    def make_earlier_calls(self, compiled: Function, inputs: Inputs) -> None:
+        """Call the compiled function in the states in which the program had it compiled."""
+        for number in dict.fromkeys(call for call, _, _ in self._changes):
+            arguments: dict[Any, Any] = {**dict(enumerate(inputs[0])), **inputs[1]}
+            roots = [*self.roots, Slot([arguments], 0, "arguments")]
+            with restored_afterwards(roots), torch.random.fork_rng(), contextlib.ExitStack() as stack:
+                for _, slot, value in (each for each in self._changes if each[0] == number):
+                    place = Slot(arguments, slot.key, slot.path) if slot.owner is None else slot
+                    stack.callback(place.set, place.get())
+                    self._put_back(place, value)
+                kwargs = {key: value for key, value in arguments.items() if isinstance(key, str)}
+                with contextlib.suppress(Exception):  # a part of the changes may not fit the rest of the state
+                    compiled(*(value for key, value in arguments.items() if key not in kwargs), **kwargs)
+
+    def backward_arguments(self, outputs: Any) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        """Return the roots of the program's own backward pass, and the gradients that it sent into them."""
+        if (saved := self._call["gradients"]) is None:  # the fault showed before that pass
+            return [], []
+        roots = differentiable_outputs(outputs)
+        if saved:
+            stored = {slot.path: slot.get() for slot in reachable_slots(self.roots)} if saved.keys() - roots else {}
+            found = {name: roots.get(name, stored.get(name)) for name in saved}
+            roots = {name: root for name, root in found.items() if root is not None and root.requires_grad} or roots
+        gradients = [
+            saved[name].to(root, copy=True)
+            if name in saved and saved[name].shape == root.shape
+            else seeded_cotangent(name, root)
+            for name, root in roots.items()
+        ]
+        return list(roots.values()), gradients
+
+    def blamed_state(self) -> dict[str, Any]:
+        """Return the part of the state that was wrong in the program, which need not belong to a module."""
+        path, value = self._call["blamed"], self._blamed_value()
+        for slot, start in self._starts:
+            return {path: slot.get().detach() - start}
+        return {f"the program's {path}": value} if isinstance(value, torch.Tensor | int | float | str) else {}
+
+    def _blamed_value(self) -> Any:
+        for slot in reachable_slots(self.roots) if self._call["blamed"] else ():
+            if slot.path == self._call["blamed"]:
+                return slot.get()
+            if f"len({slot.path})" == self._call["blamed"] and isinstance(slot.get(), Collection):
+                return len(slot.get())
+        return None
+
+    def _put_back(self, slot: Slot, earlier: Any) -> None:
+        now = slot.get()
+        earlier = map_tensors(self._with_values, earlier)
+        are_tensors = isinstance(now, torch.Tensor) and isinstance(earlier, torch.Tensor)
+        if are_tensors and (now.shape, now.dtype) == (earlier.shape, earlier.dtype) and 0 not in now.stride():
+            now.data.copy_(earlier.data)  # the compiler may have kept this very tensor
+        else:
+            slot.set(earlier)
+
+    def _with_values(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Of a large tensor of an earlier call, only the shape was kept."""
+        if not tensor.is_meta:
+            return tensor
+        device = self._call["device"] if torch.cuda.is_available() else "cpu"
+        return torch.zeros_like(tensor, device=device).requires_grad_(tensor.requires_grad)
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return globals()[name] if module.endswith(".saved_call") else super().find_class(module, name)
+        return globals()[name] if module.startswith("compilewatch.") else super().find_class(module, name)
 
 
-def same(value: Any) -> Any:
-    return value
-
-
-def new_cell() -> types.CellType:
-    return types.CellType()
-
-
-def new_module(name: str) -> types.ModuleType:
-    """Return an empty module. Dynamo finds a function's globals by the module's name, so each load needs its own."""
-    module = types.ModuleType(f"saved_{name.replace('.', '_').strip('_')}_{len(sys.modules)}")
-    vars(module)["__builtins__"] = builtins
-    sys.modules[module.__name__] = module
-    return module
-
-
-def import_module(name: str) -> types.ModuleType:
-    return importlib.import_module(name)
-
-
-def new_function(code: bytes, module: types.ModuleType, closure: Any) -> types.FunctionType:
-    return types.FunctionType(marshal.loads(code), vars(module), closure=closure)
-
-
-def finish_function(function: types.FunctionType, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-    set_attributes(function, state[0])
-    function.__globals__.update(state[1])
-
-
-def set_attributes(owner: Any, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        with contextlib.suppress(AttributeError):  # a few of a class's attributes are read-only
-            setattr(owner, name, value)
+def _restore_device(storage: Any, location: str) -> Any:
+    """Put what was on a GPU on this process's GPU, if it has one. What was on the CPU stays there."""
+    return storage.cuda() if location.startswith("cuda") and torch.cuda.is_available() else storage

@@ -19,6 +19,7 @@ _HELPER = """\
 def run_eagerly(function, /, *args, **kwargs):
     return function(*args, **kwargs)
 """
+_DISABLE_MODULE = "module.forward = torch.compiler.disable(module.forward)"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Change:
     def write_model_file(self, script: ModelScript, path: Path, label: str = "the model") -> Model:
         """Write a file that builds the script's model with the switches and parts, and return that model."""
         texts = {file: self.edited(file, text) for file, text in script.texts.items()}
-        heading = f"A model file for --model. It builds {label}, with this change:\n\n{self.to_paste(script.texts)}"
+        lines = self.to_paste(script.texts, for_program=bool(script.saved))
+        heading = f"A model file for --model. It builds {label}, with this change:\n\n{lines}"
         return script.write_model_file(path, texts, heading, self.before_compiling(), self.after_building())
 
     def before_compiling(self) -> str:
@@ -63,11 +65,10 @@ class Change:
     def after_building(self) -> str:
         """Return the statements to run on `model`."""
         paths = [part.name for part in self.parts if part.kind == "module"]
-        disable = "module.forward = torch.compiler.disable(module.forward)"
         if len(paths) > 1:
             listed = "".join(f"    {path!r},\n" for path in paths)
-            return f"for path in [\n{listed}]:\n    module = model.get_submodule(path)\n    {disable}"
-        return "".join(f"module = model.get_submodule({path!r})\n{disable}" for path in paths)
+            return f"for path in [\n{listed}]:\n    module = model.get_submodule(path)\n    {_DISABLE_MODULE}"
+        return "".join(f"module = model.get_submodule({path!r})\n{_DISABLE_MODULE}" for path in paths)
 
     def edited(self, file: str, text: str) -> str:
         """Return a source file's text with its parts run eagerly."""
@@ -78,12 +79,22 @@ class Change:
         lines = _with_eager_spans(text, spans)
         return "\n".join([*lines[:start], f"import torch\n\n\n{_HELPER}\n", *lines[start:]])
 
-    def to_paste(self, texts: dict[str, str]) -> str:
+    def _in_program(self) -> str:
+        """Return `after_building` in the terms of a watched program, whose modules a saved call has as children."""
+        lines = []
+        for owner, path in (path_in_program(part.name) for part in self.parts if part.kind == "module"):
+            lines.append(f"module = {owner}.get_submodule({path!r})" if path else f"module = {owner}")
+            lines.append(_DISABLE_MODULE)
+        return "\n".join(lines)
+
+    def to_paste(self, texts: dict[str, str], *, for_program: bool = False) -> str:
         """Return instructions for the user, as code with comments. `texts` has the source of each file."""
         blocks = []
         if before := self.before_compiling():
             blocks.append(f"# Before the first compile:\n{before}")
-        if after := self.after_building():
+        if for_program and (after := self._in_program()):
+            blocks.append(f"# After the modules are built. `model` is the one that you compile:\n{after}")
+        elif after := self.after_building():
             blocks.append(f"# After the model is built:\n{after}")
         for file, text in texts.items():
             if spans := self._spans_in(file):
@@ -99,6 +110,12 @@ class Change:
 
     def _spans_in(self, file: str) -> dict[Span, Part]:
         return {part.span: part for part in self.parts if part.kind == "line" and part.file == file and part.span}
+
+
+def path_in_program(path: str) -> tuple[str, str]:
+    """Split the path of a saved call's submodule into the program's variable, and the path from there."""
+    owner, _, rest = path.partition(".")
+    return "model" if owner in ("function", "self") else owner, rest
 
 
 def _with_eager_spans(text: str, spans: dict[Span, Part]) -> list[str]:

@@ -54,6 +54,11 @@ class ModelInstance:
     hooks: dict[str, Function] = field(default_factory=dict)  # the optional functions of a model file, by name
     move_inputs: Callable[[Inputs], Inputs] = lambda inputs: inputs  # to the model's device and dtype
 
+    @property
+    def as_in_program(self) -> Any:
+        """For a call that `watch` saved, what its program did around it. For any other model, None."""
+        return _as_in_program(self.model)
+
     def change_inputs(self, change: InputChange) -> bool:
         """Prepare the inputs of the next call. Return False if this model has no such inputs."""
         if change == "rolled":
@@ -84,8 +89,15 @@ def build_instance(build: Function, settings: ModelSettings, *, float64: bool = 
     if isinstance(model, torch.nn.Module):
         model.train(settings.trains)
 
+    saved = _as_in_program(model)
+
     def move(model: object, inputs: Inputs) -> Any:
         with own_work("moving the model and its inputs to the device and dtype"):
+            if saved:  # each of its tensors stays on the kind of device that it was on
+                dtype = torch.float64 if float64 else settings.dtype
+                if dtype:
+                    saved.convert(dtype)
+                return move_to(None, inputs, None, dtype)
             inputs = move_to(model, inputs, device, settings.dtype, variant.channels_last)
             return move_to(model, inputs, device, torch.float64) if float64 else inputs
 
@@ -98,6 +110,10 @@ def build_instance(build: Function, settings: ModelSettings, *, float64: bool = 
     other_inputs = (lambda: move(None, (hooks["other_inputs"](), kwargs))) if "other_inputs" in hooks else None
     settings = replace(settings, autocast=None) if float64 else settings
     return ModelInstance(model, inputs, other_inputs, settings, hooks, lambda inputs: move(None, inputs))
+
+
+def _as_in_program(model: object) -> Any:
+    return getattr(model, "__dict__", {}).get("as_in_program")
 
 
 def shift_first_input(inputs: Inputs, places: int) -> None:

@@ -78,6 +78,7 @@ class CallCheck:
             self._report("mismatch", verdict.tensor, str(verdict.detail))
             return
         call.function.has_replayed = True
+        self._reporter.saver.remember(call, recording, None)
         intermediates.follow_cut_paths(call, self._feeds, real.outputs, self._first_node)
         if call.function.gradient_replays.allows():
             is_due = partial(_backward_has_arrived, self._reporter, call)

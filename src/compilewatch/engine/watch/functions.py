@@ -34,6 +34,8 @@ class WatchedFunction:
     gradient_replays: Backoff = field(default_factory=Backoff)
     state: StateChanges = field(default_factory=StateChanges)
     has_replayed: bool = False  # True once a replay has agreed with a real call
+    needs_graph_checks: bool = False  # True while a wrong call could not be saved, and its graph is wanted instead
+    has_cached_code: bool = False  # whether the compiler's cache on the disk has served one of its graphs
     replays_gradients: bool = False  # True while its replays check its gradients too
 
 
@@ -58,6 +60,7 @@ class Finding:
     recording: Recording | None = None
     graph: CapturedGraph | None = None  # None if the function's own Python was replayed
     trains: bool = False
+    gradients: dict[str, Any] | None = None  # for a fault of the backward pass: what the program sent into the results
 
 
 @dataclass(eq=False)

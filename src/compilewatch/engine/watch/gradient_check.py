@@ -78,7 +78,10 @@ class GradientCheck:
         self._tap.detach()
 
     def finding(self, kind: Any, subject: object, detail: str) -> Finding:
-        return Finding(kind, subject, detail, self._reference.recording, self._graph, trains=True)
+        gradients = {}
+        with contextlib.suppress(ReferenceError):  # the pass is over
+            gradients = dict(self._tap.incoming)
+        return Finding(kind, subject, detail, self._reference.recording, self._graph, True, gradients)
 
     def _start(self) -> None:
         with self._reporter.own_faults():

@@ -204,6 +204,8 @@ class _GraphCall:
             )
             self._reporter.report(self._call, finding)
         elif not self._call.is_replayed:
+            if self._progress.calls == 1:
+                self._reporter.saver.remember(self._call, reference.recording, self._graph.captured)
             feeds = intermediates.feeds_among(eager.results.outputs)
             intermediates.follow_cut_paths(self._call, feeds, real.outputs, self._first_node)
         return verdict.status == "mismatch"

@@ -5,20 +5,20 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from compilewatch.engine.internals import autograd
 from compilewatch.engine.internals.interception import hidden_from_dynamo
-from compilewatch.engine.process.phases import describe_error, is_out_of_memory
+from compilewatch.engine.process.phases import is_out_of_memory
 from compilewatch.engine.replay.containment import SignalHandlerError
 from compilewatch.engine.replay.memory_limit import apart_from_the_programs_peak
 from compilewatch.engine.replay.refusal import CannotCheck, TooLarge
-from compilewatch.engine.scripts.saving import save_case
 from compilewatch.engine.watch.functions import Finding, GraphProgress, WatchedCall
 from compilewatch.engine.watch.process_log import Activity, Counts, Instructions, ProcessLog
 from compilewatch.engine.watch.sampling import Budget
+from compilewatch.engine.watch.saved_calls import CallSaver
 
 _MAX_REPORTS = 5  # wrong tensors of one function; after that, wrong calls are only counted
 
@@ -42,6 +42,7 @@ class Reporter:
     def start_afresh(self) -> None:
         """Start a new log, as a forked process needs, such as a DataLoader's worker."""
         self.log = ProcessLog(self._instructions.folder, self._instructions.secrets)
+        self.saver = CallSaver(self.log)
         self._checking = threading.RLock()
 
     def own_faults(self) -> "_OwnFaults":
@@ -83,7 +84,9 @@ class Reporter:
 
     def report(self, call: WatchedCall, finding: Finding) -> None:
         """Log a finding once the call or the backward pass has ended. By then, its other check may have it too."""
-        call.findings.append(finding)
+        with self.own_faults():
+            self.saver.save(call, finding)
+        call.findings.append(replace(finding, recording=None, gradients=None))
         if not call.is_running and not autograd.is_in_backward_pass():
             self.log_findings(call)
         elif not call.is_running:  # twice, so as to come after the taps that also wait for the end
@@ -110,21 +113,7 @@ class Reporter:
             if not is_repeat and finding.subject not in function.reported and len(function.reported) < _MAX_REPORTS:
                 function.reported.add(finding.subject)
                 self.log.write(finding.kind, function.place, call=call.number, detail=finding.detail)
-                if len(function.reported) == 1:
-                    self._save(call, finding)
-
-    def _save(self, call: WatchedCall, finding: Finding) -> None:
-        """Save a function's first failing call, if it can be saved."""
-        place = call.function.place
-        try:
-            if finding.recording is None or finding.graph is not None:
-                raise CannotCheck("its Python was not replayed")
-            folder = self.log.new_folder(place[0])
-            file = save_case(folder, finding.recording, call.function.settings, trains=finding.trains)
-            self.log.write("saved", place, call=call.number, file=f"{folder.name}/{file.name}")
-        except (Exception, CannotCheck) as error:
-            detail = str(error) if isinstance(error, CannotCheck) else describe_error(error)
-            self.log.write("not saved", place, call=call.number, detail=detail)
+            self.saver.finish(call)
 
 
 class _OwnFaults:

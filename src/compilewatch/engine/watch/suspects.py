@@ -15,7 +15,7 @@ from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.process.phases import is_out_of_memory
 from compilewatch.engine.replay.refusal import CannotCheck, TooLarge
-from compilewatch.engine.tensors import State
+from compilewatch.engine.tensors import State, name_of_change
 
 ABSENT = object()  # stands for a value that only the other side has
 Receiver = Callable[[str, Any], None]  # takes a path and its value
@@ -109,7 +109,7 @@ class Suspects:
         name, start = path, None
         if _is_small_update(path, eager, before):
             # A wrong update would be lost beside the weight itself. Its last digits are rounded away on both sides.
-            name, start = f"the change of {path}", to_dense_cpu(before)
+            name, start = name_of_change(path), to_dense_cpu(before)
             is_rounding = (compiled - eager).abs_() <= 2 * torch.finfo(eager.dtype).eps * eager.abs()
             eager, compiled = eager - start, torch.where(is_rounding, eager, compiled).sub_(start)
         if eager.shape != compiled.shape:  # the parts of a nested or sharded tensor

@@ -151,6 +151,7 @@ class Watcher:
             if call := self._thread.call:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
             if function := self._compiled_for.get(compile_id):
+                function.has_cached_code |= bool(cache["hit"])
                 self._reporter.log.write("compile", function.place, call=function.calls, seconds=seconds, cache=cache)
             if hashes := self._sources.new_hashes():  # whatever was traced has been imported by now
                 self._reporter.log.write("sources", None, hashes=hashes)
@@ -188,7 +189,8 @@ class Watcher:
         with reporter.own_faults():
             self._choose(call, args, kwargs)
             # A call inside a backward pass repeats an earlier one, for activation checkpointing.
-            if call.is_chosen and original and not autograd.is_in_backward_pass() and function.replays.allows():
+            may_replay = call.is_chosen and not function.needs_graph_checks
+            if may_replay and original and not autograd.is_in_backward_pass() and function.replays.allows():
                 with reporter.checking(call) as attempt:
                     check = CallCheck(reporter, call, interception.without_wrapper(original), args, kwargs)
                 refusal = attempt.refusal

@@ -92,12 +92,15 @@ def _shortfalls(row: Row, home: Home) -> dict[str, str | None]:
     return {
         "flaky": "the fault did not repeat every time, so it has no location" if row["is_flaky"] else None,
         "note": f"the diagnosis ended with {row['status']}: {row['detail'] or ''}" if has_failed else row["detail"],
-        "not reached": steps and f"{steps}. To allow more time, raise diagnose.budget in the config.",
+        "not reached": steps and f"{steps}. If the time ran out, raise diagnose.budget in the config.",
         "log": str(home.path / row["log"]) if row["log"] and row["status"] != "pass" else None,
     }
 
 
 def _workaround_effect(row: Row) -> str:
+    # No model file can hold lines that belong between two calls or two runs, and so they are not timed either.
+    if not row["workaround_file"] and row["speedup"] is None:
+        return "the call is right when it is compiled afresh, which the lines below bring about"
     text = "the model passes the accuracy check with the lines below"
     if row["speedup"] is None:
         return text

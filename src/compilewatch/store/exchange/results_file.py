@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_vali
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.records import FORMAT, Result, RunChanged, RunStarted
-from compilewatch.contract.stages import ACCURACY, DIAGNOSE, Stage
+from compilewatch.contract.stages import STAGES, Stage
 
 
 class ArtifactFile(FrozenModel):
@@ -50,12 +50,12 @@ class ResultsFile:
 
     @property
     def expected(self) -> list[tuple[Stage, str]]:
-        """The stage and the id of each planned case, and of each failure that is to be diagnosed."""
-        stages = dict(self.started.plan.stages)
-        if DIAGNOSE in stages:
-            stages[DIAGNOSE] = [
-                each.case_id for each in self.results if each.stage == ACCURACY and each.outcome.failure
-            ]
+        """The stage and the id of each planned case, and of each that a result has emitted."""
+        stages = {stage: dict.fromkeys(ids) for stage, ids in self.started.plan.stages.items()}
+        for result in self.results:
+            for each in result.outcome.emitted(result.stage):
+                for stage in (stage for stage in each.stages if stage in stages):
+                    stages[stage][each.case.id if each.case else result.case_id] = None
         return [(stage, each) for stage, ids in stages.items() for each in ids]
 
     @property
@@ -93,8 +93,8 @@ def read_results(path: Path, text: str) -> ResultsFile:
         raise UsageError(f"{path} does not hold a kit's run.")
     file = ResultsFile(path, started, cut_off_line=cut_off_line)
     planned = {stage: set(ids) for stage, ids in started.plan.stages.items()}
-    if DIAGNOSE in planned:
-        planned[DIAGNOSE] = planned.get(ACCURACY, set())
+    for stage in (stage for stage in planned if STAGES[stage].follows_failure):
+        planned[stage] = planned.get(STAGES[stage].needs or "", set())
     for number, record in records[1:]:
         if isinstance(record, ArtifactFile):
             file.files[record.name] = record.content
@@ -102,6 +102,9 @@ def read_results(path: Path, text: str) -> ResultsFile:
             file.last_change = record
         elif isinstance(record, Result) and record.case_id in planned.get(record.stage, ()):
             file.results.append(record)
+            for emitted in record.outcome.emits:
+                for stage in (stage for stage in emitted.stages if stage in planned):
+                    planned[stage].add(emitted.case.id if emitted.case else record.case_id)
         else:
             raise UsageError(f"{path}, line {number}: this belongs to another run. Keep each run in its own file.")
     return file

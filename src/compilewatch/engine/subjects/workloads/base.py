@@ -47,6 +47,8 @@ class Workload(ABC):
     def state(self) -> State:
         """Return everything that a step can change, apart from its outputs."""
         attributes = {name: each for name, each in self._tensor_attributes().items() if name in self._initial_names}
+        if saved := self.instance.as_in_program:
+            attributes |= saved.blamed_state()
         return {
             "input": named_inputs(self.instance.inputs),
             "buffer": {**dict(self.module.named_buffers(remove_duplicate=False)), **attributes},
@@ -89,6 +91,8 @@ class Workload(ABC):
             self.compiler.mark_step()
             if self._compiled_model is None:
                 self._compiled_model = self.compiler.compile_model(self.instance.model, self.instance.inputs)
+                if saved := self.instance.as_in_program:
+                    saved.make_earlier_calls(self._compiled_model, (args, kwargs))
             return self._compiled_model(*args, **kwargs)
 
     @contextlib.contextmanager
@@ -96,7 +100,9 @@ class Workload(ABC):
         """Enable gradients if the mode trains, and autocast if the case asks for it."""
         settings = self.instance.settings
         autocast = torch.autocast(settings.device, settings.autocast) if settings.autocast else contextlib.nullcontext()
-        with torch.set_grad_enabled(settings.trains and with_gradients), autocast:
+        saved = self.instance.as_in_program
+        as_in_program = saved.context() if saved else contextlib.nullcontext()
+        with torch.set_grad_enabled(settings.trains and with_gradients), autocast, as_in_program:
             yield
         exit_if_forked()
 

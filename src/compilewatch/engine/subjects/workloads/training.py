@@ -28,8 +28,13 @@ class Training(Workload):
     def step(self) -> Any:
         self.reset()
         outputs = self.forward()
-        if roots := differentiable_outputs(outputs):
-            self.backward(list(roots.values()), [self._cotangent(name, root) for name, root in roots.items()])
+        if saved := self.instance.as_in_program:
+            roots, cotangents = saved.backward_arguments(outputs)
+        else:
+            named = differentiable_outputs(outputs)
+            roots, cotangents = list(named.values()), [self._cotangent(name, root) for name, root in named.items()]
+        if roots:
+            self.backward(roots, cotangents)
             if self._update:
                 self._update()
         return outputs
