@@ -73,6 +73,8 @@ class Diagnoser:
         self._culprit: list[Switch] = []
         self._location: Location | None = None
         self._has_location = True  # until the compiler is seen to fail whatever it is given
+        self._compiled_shares: dict[Change, float] = {}  # of the operators, for the changes that run a part eagerly
+        self._chosen: Change | None = None
         self._workarounds: list[Change] = []  # all verified, the narrowest first
 
     def run(self) -> Search[Outcome]:
@@ -104,6 +106,8 @@ class Diagnoser:
                 return self._outcome({"is_flaky": True}, [str(flaky)])
         if self._had_ranks and self._workarounds:
             self._notes.append("the fault shows in one process too, and the workaround was checked only there")
+        if self._chosen and (kept := self._compiled_shares.get(self._chosen, 1)) < _MOSTLY_COMPILED:
+            self._notes.append(f"the best workaround that was found leaves only {kept:.0%} of the operators compiled")
         if not_reached:
             self._notes.insert(0, f"the budget of {self._job.config.diagnose.budget:g} s ran out")
         if self._saved and self._saved.is_graph and self._workarounds:
@@ -289,7 +293,7 @@ class Diagnoser:
         changes = dict.fromkeys([self._location.eager, *others[:_MAX_OTHER_PARTS]])
         best_share = _MOSTLY_COMPILED if self._workarounds else math.ulp(0)
         for change in changes:
-            share = yield from self._model.compiled_share(change)
+            share = self._compiled_shares[change] = yield from self._model.compiled_share(change)
             if share >= best_share and (yield from self._offer(change, first=best_share < _MOSTLY_COMPILED)):
                 if share >= _MOSTLY_COMPILED:
                     return True
@@ -306,7 +310,7 @@ class Diagnoser:
         return True
 
     def _choose(self, change: Change) -> None:
-        path = self._job.artifacts / f"{self._case.id}-workaround.py"
+        self._chosen, path = change, self._job.artifacts / f"{self._case.id}-workaround.py"
         change.write_model_file(self._model.script, path, self._case.label)
         self._found |= {
             "workaround": change.to_paste(self._model.script.texts, for_program=bool(self._saved)),
