@@ -1,4 +1,4 @@
-"""With the real compiler: its own random numbers, a compiled optimizer, and two ranks."""
+"""Inductor's own random numbers, a compiled optimizer, and two ranks with DDP, FSDP and tensor parallelism."""
 
 import pytest
 from services import free_port
@@ -8,6 +8,9 @@ pytestmark = pytest.mark.slow
 PROGRAM = """
 import os, torch
 from torch import nn
+import torch.distributed._functional_collectives as collectives
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.utils.checkpoint import checkpoint
 torch.distributed.init_process_group("gloo")
 torch.manual_seed(0)
@@ -43,6 +46,27 @@ update, layer = torch.compile(optimizer.step, backend="aot_eager"), torch.compil
 for step in range(4):
     checkpoints(adapts(drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias))).square().sum().backward()
     update()
+
+class Sharded(nn.Sequential):
+    def forward(self, x):
+        return super().forward(x).tanh()
+
+class Parallel(Sharded):
+    def forward(self, x):
+        return super().forward(x).sin()
+
+@torch.compile(backend=lambda graph, _: lambda x: graph(x + int(os.environ["RANK"])))
+def sends_wrong_values(x):
+    return collectives.all_reduce(x.sin(), "sum", torch.distributed.group.WORLD) * 2
+
+mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
+sharded, parallel = Sharded(nn.Linear(8, 8)), Parallel(nn.Linear(8, 8), nn.Linear(8, 8))
+parallelize_module(parallel, mesh, {"0": ColwiseParallel(), "1": RowwiseParallel()})
+sharded.compile(backend="aot_eager"), parallel.compile(backend="aot_eager")
+fully_shard(sharded, mesh=mesh)
+for step in range(4):
+    parallel(sharded(torch.ones(4, 8))).sum().backward()
+    sends_wrong_values(torch.ones(2))
 """
 
 
@@ -55,13 +79,21 @@ def outcome(watch, tmp_path_factory):
 
 def test_only_the_wrong_rank_is_named(outcome):
     wrong = [(each.function, each.rank) for each in outcome.program.findings if each.kind == "mismatch"]
-    assert (outcome.program.exit_code, wrong) == (0, [("wrong_on_rank_1", 1)])
+    assert (outcome.program.exit_code, wrong) == (0, [("wrong_on_rank_1", 1), ("sends_wrong_values", 1)])
     assert outcome.detail.startswith("call 1 of wrong_on_rank_1 on rank 1: output is off by")
 
 
 @pytest.mark.parametrize(
     ("name", "gradients"),
-    [("drops", 4), ("adapts", 4), ("checkpoints", 4), ("DistributedDataParallel", 4), ("Adam.step", 0)],
+    [
+        ("drops", 4),
+        ("adapts", 4),
+        ("checkpoints", 4),
+        ("Sharded", 4),
+        ("Parallel", 4),
+        ("DistributedDataParallel", 4),
+        ("Adam.step", 0),
+    ],
 )
 def test_every_call_on_each_rank_is_checked(outcome, name, gradients):
     functions = [each for each in outcome.program.functions if each.function == name]

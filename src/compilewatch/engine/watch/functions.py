@@ -47,6 +47,7 @@ class GraphProgress:
     reached: set[str] = field(default_factory=set)  # the counters that it has added to; see `Counts`
     attempts: Backoff = field(default_factory=Backoff)
     gradient_attempts: Backoff = field(default_factory=Backoff)
+    has_gradients: bool = False  # whether a backward pass could go through it
     is_gradient_overdue: bool = False  # a backward pass has gone through it unchecked
 
 

@@ -5,6 +5,7 @@ pass. It finds the faults of AOTAutograd and of the backend, but not Dynamo's ow
 """
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from types import CodeType
@@ -13,7 +14,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.internals import dynamo, replay
+from compilewatch.engine.internals import autograd, dynamo, replay
 from compilewatch.engine.internals.captured import CapturedGraph
 from compilewatch.engine.internals.inductor_draws import are_same_states, generator_states
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
@@ -55,9 +56,8 @@ class WatchedGraph:
         if (progress := self._progress.get(call.function)) is None:
             progress = self._progress[call.function] = GraphProgress()
         call.graphs[progress] = self.code
-        is_settled = Counts.CHECKED_GRAPHS in progress.reached and (
-            Counts.CHECKED_BACKWARD_GRAPHS in progress.reached or not torch.is_grad_enabled()
-        )
+        awaits_backward = progress.has_gradients and Counts.CHECKED_BACKWARD_GRAPHS not in progress.reached
+        is_settled = Counts.CHECKED_GRAPHS in progress.reached and not awaits_backward
         if not checks or (is_settled and not call.is_chosen and progress.calls >= FIRST_CALLS):
             try:
                 return self.compiled(*args)
@@ -151,6 +151,7 @@ class _GraphCall:
     def _after(self, returned: Any, checks_forward: bool, checks_backward: bool) -> None:
         call, progress, reference, randomness = self._call, self._progress, self._reference, self._graph.randomness
         self._reporter.count_graph(call, progress, Counts.GRAPHS)
+        progress.has_gradients |= any(each.requires_grad for each in tensors_in(returned))
         self._drawn = self._before, generator_states()
         real, is_wrong, is_judged = None, False, False
         if reference:
@@ -171,6 +172,8 @@ class _GraphCall:
                 call.draws.append(replace(randomness.draws, states=self._drawn))
         if reference:
             reference.recording.let_go_of_the_program()
+        if real and checks_backward:  # it may return nothing, and change an input that needs a gradient
+            progress.has_gradients |= any(map(self._is_differentiable_here, real.state.values()))
         if is_wrong:
             return
         if not (checks_backward and reference and real and self._wait_for_backward(reference, real)):
@@ -180,6 +183,9 @@ class _GraphCall:
                 self._tap.attach(
                     outputs, partial(_note_unchecked_backward, self._reporter, call, progress, self._refusal)
                 )
+
+    def _is_differentiable_here(self, value: Any) -> bool:
+        return torch.is_tensor(value) and autograd.is_since(self._first_node, value.grad_fn)
 
     def _judge_forward(self, reference: EagerReference, real: Results) -> bool:
         """Return whether the graph's results are wrong."""
@@ -288,7 +294,7 @@ def _note_unchecked_backward(
 
 
 @contextlib.contextmanager
-def _learning(needs: Needs) -> Any:
+def _learning(needs: Needs) -> Iterator[None]:
     """The real call has run, so it is too late to record more. The next recording does."""
     try:
         yield
