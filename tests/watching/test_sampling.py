@@ -21,7 +21,7 @@ def test_a_program_of_quick_calls_is_still_checked_near_its_end():
 
 
 def test_slow_checks_are_ever_further_apart_once_the_budget_is_spent():
-    assert checked_calls(Budget(1, overhead=0), 2000, seconds=1) == [1, 2, 3, 4, 16, 64, 256, 1024]
+    assert checked_calls(Budget(1, overhead=0), 2000, seconds=1) == [1, 2, 3, 8, 64, 512]
 
 
 def test_training_gets_its_share_after_evaluation_has_used_up_the_budget():

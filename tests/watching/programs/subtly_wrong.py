@@ -122,6 +122,14 @@ def loses_its_gradient(x):
 
 
 loses_its_gradient(leaf())
+
+
+@torch.compile(backend=lambda graph, inputs: lambda a, b: graph(a, b.detach()))
+def loses_one_path(a, b):
+    return a * b
+
+
+loses_one_path(leaf(), leaf()).sum().backward()
 yielded = []
 
 

@@ -60,6 +60,11 @@ def keeps_graph() -> bool:
     return bool(torch._C._autograd._get_current_graph_task_keep_graph())
 
 
+def is_whole_backward_pass() -> bool:
+    """Return whether the running backward pass computes all gradients, unlike `torch.autograd.grad`."""
+    return bool(torch.autograd._is_checkpoint_valid())
+
+
 def wants_gradient(node: Any) -> bool:
     """Return whether the running backward pass uses what is sent to this node. `autograd.grad` uses only some."""
     try:

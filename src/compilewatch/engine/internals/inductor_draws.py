@@ -167,4 +167,4 @@ def _compile_kernel(mode: str, device: torch.device, limits: tuple[int, ...]) ->
     with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
         graph = make_fx(draw, tracing_mode="symbolic")(*inputs)
         fakes = [node.meta["val"] for node in graph.graph.nodes if node.op == "placeholder"]
-        return torch._inductor.compile(graph, fakes)
+        return torch._inductor.compile(graph, fakes, {"fallback_random": False})

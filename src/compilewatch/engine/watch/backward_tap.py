@@ -96,6 +96,8 @@ class BackwardTap:
         if not self.is_running:
             self.is_running = True
             self.wanted = [path for path, each in self._receivers.items() if autograd.wants_gradient(each)]
+            if autograd.is_in_backward_pass() and autograd.is_whole_backward_pass():
+                self.wanted = list(self._input_paths.values())  # the compiled code may have lost the way to one
             self.on_start()
             if self._on_end:  # in case this pass does not reach the call's earliest node
                 autograd.after_backward_pass(hidden_from_dynamo(self._end))

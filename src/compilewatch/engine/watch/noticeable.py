@@ -45,8 +45,10 @@ def changes_or_returns_anything(eager: Replay) -> bool:
 def structural_mismatch(eager: Replay, real: Results, differentiable: set[str]) -> Verdict | None:
     """Compare which results share memory, and whether the outputs that are `differentiable` in eager still are."""
     for path in sorted(differentiable):
-        if torch.is_tensor(output := real.outputs.get(path)) and not output.requires_grad:
-            return Verdict("mismatch", f"{path} needs a gradient only in eager", "gradient", tensor=path)
+        if torch.is_tensor(output := real.outputs.get(path)) and output.grad_fn is None:
+            is_an_input = any(output is each for each in real.state.values())
+            if not (output.requires_grad and is_an_input):
+                return Verdict("mismatch", f"{path} passes a gradient on only in eager", "gradient", tensor=path)
     expected, actual = eager.results.values(), real.values()
     both = [path for path, each in expected.items() if has_plain_storage(each) and has_plain_storage(actual.get(path))]
     # The tensors that were there before may have been recorded apart, if they are far apart in a large storage.

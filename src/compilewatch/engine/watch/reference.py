@@ -136,6 +136,8 @@ class EagerReference:
             if self.substitutes and foreign_calls:
                 self.substitutes.start_pass(foreign_calls)
             drawn = self.handler.random_operators if self.draws else 0
+            if not tap.outgoing.keys() <= replay.leaves.keys():
+                raise CannotCheck("it sends a gradient to a tensor that was not copied")
             _run_backward(replay, tap.incoming, tap.wanted, receive)
             if self.draws and self.handler.random_operators > drawn:  # checkpointing has repeated part of a graph
                 raise OtherDraws
@@ -194,9 +196,9 @@ def _run_backward(
 ) -> None:
     """Send the program's own gradients into a replay's results. Hand over each input's, and drop it at once."""
     values = replay.results.values()
-    if not incoming.keys() <= values.keys() or not set(wanted) <= replay.leaves.keys():
+    if not incoming.keys() <= values.keys():
         raise CannotCheck("the program differentiates a tensor that eager does not have")
-    leaves = {path: replay.leaves[path] for path in wanted}
+    leaves = {path: replay.leaves[path] for path in wanted if path in replay.leaves}
     if any(autograd.tensor_hooks(values[path]) for path in wanted if path in replay.kept_tensors):
         raise CannotCheck("it has put a hook on one of its inputs")
 

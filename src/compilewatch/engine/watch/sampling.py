@@ -25,7 +25,7 @@ class Series:
     _signatures: set[object] = field(default_factory=set)
 
     def requires_a_check(self, signature: object) -> bool:
-        """Return True for the first calls, calls 4, 16, 64 and so on, new shapes, and the call after a compile.
+        """Return True for the first calls, calls 8, 64, 512 and so on, new shapes, and the call after a compile.
 
         A call must be recorded before it runs, when it is not yet known whether it will recompile. One with a new
         signature probably will.
@@ -34,8 +34,8 @@ class Series:
         if is_new:
             self._signatures.add(signature)
         was_compiled, self.is_newly_compiled = self.is_newly_compiled, False
-        is_power_of_four = self.calls.bit_count() == 1 and self.calls.bit_length() % 2 == 1
-        return self.calls <= FIRST_CALLS or is_power_of_four or is_new or was_compiled
+        is_power_of_eight = self.calls.bit_count() == 1 and self.calls.bit_length() % 3 == 1
+        return self.calls <= FIRST_CALLS or is_power_of_eight or is_new or was_compiled
 
 
 class Budget:
@@ -58,7 +58,9 @@ class Budget:
         left = self.seconds_left(series)
         if left > _RESERVED_SHARE * self._free_seconds / len(self._series):
             return True
-        return left > 0 and series.calls > series.last_checked * (1 + max(_MIN_SPACING, 2 * series.last_cost / left))
+        return left > series.last_cost and series.calls > series.last_checked * (
+            1 + max(_MIN_SPACING, 2 * series.last_cost / left)
+        )
 
     def seconds_left(self, series: Series) -> float:
         now = time.perf_counter()
