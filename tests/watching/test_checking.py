@@ -48,7 +48,7 @@ def test_right_functions_pass(right):
     [
         *("changes_globals", "changes_a_closure", "ChangesItsClass", "prints_and_logs", "draws_everywhere"),
         *("takes_from_an_iterator", "changes_a_view", "returns_an_object", "calls_another", "in_a_thread"),
-        "Adam.step",
+        *("Adam.step", "ClipsInAHook", "frees_its_input", "takes_a_subclass"),
     ],
 )
 def test_every_call_is_checked(right, name):

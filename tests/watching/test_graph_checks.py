@@ -54,6 +54,7 @@ def test_what_is_harmless_is_replayed_too(right, name):
 EXPECTED = [
     ("saliency", "mismatch", 1, "args[0].grad is off by 0.01"),
     ("not_replayed", "mismatch", 1, "x.grad is off by 0.01"),
+    ("wrong_in_the_second_pass", "mismatch", 1, "args[0].grad is off by 0.01"),
     ("wrong_argument", "mismatch", 1, "argument 1 of example::total"),
     ("idle_head", "mismatch", 1, "idle.weight.grad is all zeros, and None in eager"),
     ("returned_intermediate", "mismatch", 1, "the gradient of output[0] lacks what flows through output[1]"),

@@ -190,6 +190,42 @@ print(
 )
 
 
+class ClipsInAHook(nn.Sequential):
+    def forward(self, x):
+        x = self[0](x)
+        torch._dynamo.graph_break()
+        return self[1](x)
+
+
+def clip(weight):
+    weight.grad.data.clamp_(-0.01, 0.01)
+
+
+clips = compile(ClipsInAHook(nn.Linear(3, 3), nn.Linear(3, 3)))
+clips.get_parameter("_orig_mod.1.weight").register_post_accumulate_grad_hook(clip)
+repeat(lambda x: (clips.zero_grad(), clips(x).sum().backward()))
+
+
+@compile
+def frees_its_input(x):
+    total = x.sum()
+    x.untyped_storage().resize_(0)
+    return total
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+@compile
+def takes_a_subclass(x):
+    return x.sin()
+
+
+repeat(lambda _: frees_its_input(torch.ones(2 << 20)))
+repeat(lambda x: takes_a_subclass(x.as_subclass(Tagged)))
+
+
 @compile
 def in_a_thread(x):
     return x.sigmoid()

@@ -44,6 +44,20 @@ def not_replayed(x):
 not_replayed(leaf()).sum().backward()
 
 
+def scaling_the_first(graph, inputs):
+    return make_boxed_func(lambda *args: [each * scale for each, scale in zip(graph(*args), (1.01, 1), strict=True)])
+
+
+@torch.compile(backend=aot_autograd(fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=scaling_the_first))
+def wrong_in_the_second_pass(weight, x):
+    return (weight.sin() * x.cos()).sum()
+
+
+loss = wrong_in_the_second_pass(leaf(), x := leaf())
+torch.autograd.grad(loss, x, retain_graph=True)
+loss.backward()
+
+
 @torch.library.custom_op("example::total", mutates_args=())
 def total(x: torch.Tensor) -> torch.Tensor:
     return x.sum()

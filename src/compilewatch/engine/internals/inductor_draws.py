@@ -139,7 +139,8 @@ def _draw_seeds(count: int, device: torch.device, is_checkpointed: bool) -> Any:
 
 
 def _is_random(operator: Any, kwargs: Any) -> bool:
-    return torch.Tag.nondeterministic_seeded in operator.tags and kwargs.get("generator") is None
+    is_seeded = torch.Tag.nondeterministic_seeded in operator.tags and kwargs.get("generator") is None
+    return is_seeded and "backward" not in operator.name()  # attention's on a GPU has the tag, and draws nothing new
 
 
 def _inductors_rules() -> dict[Any, Callable[..., Any]]:

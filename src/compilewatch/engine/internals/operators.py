@@ -98,6 +98,8 @@ def written_tensors(operator: Any, args: Any, kwargs: Any) -> list[Any]:
 
 @functools.cache
 def _written_arguments(operator: Any) -> list[tuple[int, str]]:
+    if operator.name() == "inductor::resize_storage_bytes_":
+        return [(0, "variable")]  # its schema does not say so
     if torch.Tag.inplace_view in operator.tags and "resize" not in operator.name():
         return []  # it changes only a shape or strides
     # A batch norm's schema does not admit that it updates its statistics.

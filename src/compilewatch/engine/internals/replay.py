@@ -13,7 +13,7 @@ import torch.utils.checkpoint
 from torch.autograd import forward_ad
 from torch.utils import _python_dispatch
 
-from compilewatch.engine.internals.tensor_kinds import wrapped_tensors
+from compilewatch.engine.internals.tensor_kinds import only_overrides_functions, wrapped_tensors
 
 
 def special_context() -> str | None:
@@ -37,8 +37,14 @@ def below_all_modes(tensor: torch.Tensor) -> Iterator[None]:
     """Work on a tensor without autograd, and unseen by dispatch modes. A subclass still sees its own operators."""
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
     no_modes: Any = torch._C._DisableTorchDispatch if is_plain else _python_dispatch._disable_current_modes
-    with torch.inference_mode(False), torch.no_grad(), no_modes():
+    unseen: Any = torch._C.DisableTorchFunctionSubclass if only_overrides_functions(tensor) else contextlib.nullcontext
+    with torch.inference_mode(False), torch.no_grad(), no_modes(), unseen():
         yield
+
+
+def as_subclass(tensor: torch.Tensor, kind: type[torch.Tensor]) -> torch.Tensor:
+    """Return a leaf of another class with the same memory. None of that class's code runs."""
+    return torch.Tensor._make_subclass(kind, tensor)
 
 
 def as_intermediate(leaf: torch.Tensor) -> torch.Tensor:
@@ -50,7 +56,7 @@ def as_intermediate(leaf: torch.Tensor) -> torch.Tensor:
 class _Intermediate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, leaf: torch.Tensor) -> torch.Tensor:
-        return leaf.data
+        return as_subclass(leaf.data, type(leaf)) if only_overrides_functions(leaf) else leaf.data
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:

@@ -18,6 +18,12 @@ def has_plain_storage(value: object) -> bool:
     return not is_special and value.numel() > 0
 
 
+def only_overrides_functions(tensor: torch.Tensor) -> bool:
+    """Return whether this is a subclass that holds its values as an ordinary tensor does."""
+    kind = type(tensor)
+    return kind not in (torch.Tensor, torch.nn.Parameter) and kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+
+
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 

@@ -101,7 +101,9 @@ class Containment:
     def _on_native_call(self, function: Any) -> None:
         if not native_code.is_harmless_function(function):
             raise CannotCheck(f"it calls {native_code.name_of(function)}(), whose effect cannot be undone")
-        if function.__name__ in _EXPOSE_MEMORY and self._recorded.shared:
+        is_on_storage = isinstance(getattr(function, "__self__", None), torch.UntypedStorage)
+        changes_storage = is_on_storage and function.__name__.endswith("_")  # `resize_` is no operator
+        if (changes_storage or function.__name__ in _EXPOSE_MEMORY) and self._recorded.shared:
             raise NeedsCopies
         self._generators.before_builtin(function)
 

@@ -24,7 +24,7 @@ from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import OperatorGuard, run_plainly
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
 from compilewatch.engine.replay.shared_names import NameIsolation, SharedName
-from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier
+from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier, unless_released
 from compilewatch.engine.tensors import named_leaves, plain_parts
 
 Values = dict[str, Any]  # by path, such as `output[0]` or `self.norm.weight`
@@ -274,6 +274,7 @@ class Recording:
                 outputs[f"the tangent of {path}"] = tangent
         # A variable may be called `output` too.
         state = {f"the variable {path}" if path in outputs else path: leaf for path, leaf in lister.leaves.items()}
+        state = {path: unless_released(leaf) for path, leaf in state.items()}
         return Results(outputs, state, settings or read_settings())
 
 

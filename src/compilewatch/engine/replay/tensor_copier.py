@@ -9,13 +9,14 @@ from typing import Any
 import torch
 
 from compilewatch.engine.internals import autograd, replay
-from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.internals.tensor_kinds import has_plain_storage, only_overrides_functions
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 
 # Of a larger storage, such as a whole dataset, only the part that a small view covers is copied.
 _ALWAYS_WHOLE_BYTES = 16 << 20
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_CHECKSUM_ROW = 1021  # odd, so that the same change to each element of a row cannot add up to an overflow's 0
 _live_copies: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
@@ -35,12 +36,15 @@ class BorrowedTensor:
     def is_unchanged(self) -> bool:
         # The version counter would not do: it misses changes through `.data`, and those that a kernel makes.
         with replay.below_all_modes(self._tensor):
-            return self._tensor.untyped_storage().nbytes() == self._bytes and bool(self._add_up() == self._checksum)
+            return self._tensor.untyped_storage().nbytes() == self._bytes and self._add_up().equal(self._checksum)
 
     def _add_up(self) -> torch.Tensor:
+        """Return a sum of the bits of each row of the memory. One sum of all would miss values that have moved."""
         values = torch.view_as_real(self._tensor) if self._tensor.is_complex() else self._tensor
-        integers = _INTEGERS[values.element_size()]
-        return values.view(integers).sum(dtype=integers)
+        integers, span = _INTEGERS[values.element_size()], len(_elements_of(values))
+        flat = (values.as_strided([span], [1]) if span <= values.numel() else values.reshape(-1)).view(integers)
+        whole = len(flat) - len(flat) % _CHECKSUM_ROW
+        return torch.cat([flat[:whole].view(-1, _CHECKSUM_ROW).sum(1, dtype=integers), flat[whole:]])
 
 
 class TensorCopier:
@@ -99,6 +103,10 @@ class TensorCopier:
         tensor = replay.when_ready(tensor)
         if (wrapper := replay.rewrap(tensor, self._copy_values)) is not None:
             return wrapper
+        if only_overrides_functions(tensor):
+            subclass = replay.as_subclass(self._copy_values(tensor.detach()), type(tensor))
+            vars(subclass).update(copy.deepcopy(vars(tensor)))
+            return subclass
         dtype = torch.float64 if self._float64 and tensor.is_floating_point() else tensor.dtype
         if not has_plain_storage(tensor) or tensor.is_quantized or tensor.is_conj() or tensor.is_neg():
             self._count(tensor.numel() * dtype.itemsize, tensor.device)
@@ -106,14 +114,13 @@ class TensorCopier:
             result: torch.Tensor = tensor.detach().clone().to(dtype) if is_plain else copy.deepcopy(tensor.detach())
             self.own_storages.add(replay.storage_id(result))
             return result
-        start = int(tensor.storage_offset())
-        end = start + 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-        storage = _storage_holding(tensor, end)
+        needed = _elements_of(tensor)
+        storage = _storage_holding(tensor, needed.stop)
         if self._is_shared.setdefault(replay.storage_id(tensor), self._may_share(tensor, self._copied_bytes)):
-            dtype, offset = tensor.dtype, start
+            dtype, offset = tensor.dtype, needed.start
         else:
-            span, values = self._copy_span(tensor, range(start, end), dtype)
-            storage, offset = values.untyped_storage(), start - span.start
+            span, values = self._copy_span(tensor, needed, dtype)
+            storage, offset = values.untyped_storage(), needed.start - span.start
         result = torch.empty(0, dtype=dtype, device=tensor.device).set_(storage, offset, tensor.shape, tensor.stride())
         if self._is_shared[replay.storage_id(tensor)]:
             self.shared.append(result)
@@ -148,13 +155,32 @@ class ChangeDetector:
 
     def __init__(self, tensor: torch.Tensor) -> None:
         self._tensor, self._version = tensor.detach(), autograd.version_of(tensor)
+        if has_plain_storage(tensor):  # keep only the version counter, so that the program can free the memory
+            self._tensor.data = tensor.new_empty(0)
 
     def has_changed(self) -> bool:
         return autograd.version_of(self._tensor) != self._version
 
 
+def unless_released(value: Any) -> Any:
+    """Return the value, or a text in place of a tensor without its memory. Reading that would kill the process."""
+    try:
+        if has_plain_storage(value):
+            _storage_holding(value, _elements_of(value).stop)
+    except _Released:
+        return "a tensor whose memory has been released"
+    return value
+
+
 class _Released(Exception):
     """FSDP has freed a tensor's memory, or a later run of a CUDA graph has taken it over."""
+
+
+def _elements_of(tensor: torch.Tensor) -> range:
+    """Return the part of its storage that a tensor spans."""
+    start = int(tensor.storage_offset())
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return range(start, start + 1 + sum((size - 1) * stride for size, stride in steps))
 
 
 def _storage_holding(tensor: torch.Tensor, elements: int) -> torch.UntypedStorage:

@@ -14,6 +14,8 @@ from compilewatch.engine.internals import autograd, dynamo
 from compilewatch.engine.internals.autograd import Edge
 from compilewatch.engine.internals.interception import hidden_from_dynamo
 from compilewatch.engine.replay.refusal import CannotCheck
+from compilewatch.engine.replay.tensor_copier import BorrowedTensor
+from compilewatch.engine.tensors import plain_parts
 from compilewatch.engine.watch.functions import WatchedCall
 
 Gradients = dict[str, torch.Tensor]  # by the path of the tensor
@@ -36,6 +38,8 @@ class BackwardTap:
         self._first_node = dynamo.next_autograd_node()
         self._hooks: list[Any] = []
         self._from_inside: dict[Edge, torch.Tensor] = {}  # gradients that the call's nodes have passed to each other
+        # The memory of an outgoing gradient becomes a weight's `grad`, which a hook may change before the pass ends.
+        self._handed_on: dict[str, list[BorrowedTensor]] = {}
         self.weights = {path: each for path, each in inputs.items() if each.is_leaf}
         self.result_paths: dict[Edge, str] = {}
         self.is_running = False
@@ -43,6 +47,17 @@ class BackwardTap:
         self.outgoing: Gradients = {}  # what the call sent on to its inputs
         self.wanted: list[str] = []  # the inputs whose gradients this pass computes
         self.problem: str | None = None  # why these cannot be judged
+
+    @property
+    def has_unwanted_inputs(self) -> bool:
+        return not set(self._receivers).issubset(self.wanted)
+
+    def require_sound(self) -> None:
+        """Refuse to go on unless the gradients are those that the call's nodes received and made."""
+        if self.problem:
+            raise CannotCheck(self.problem)
+        if not all(each.is_unchanged() for parts in self._handed_on.values() for each in parts):
+            raise CannotCheck("a hook changes one of its gradients before all of them are computed")
 
     def attach(
         self, results: dict[str, Any], on_start: Callable[[], None], on_end: Callable[[], None] | None = None
@@ -76,9 +91,9 @@ class BackwardTap:
             hook.remove()
 
     def end_pass(self) -> None:
-        """Let go of the gradients at once. Autograd would copy one that is held elsewhere before it stores it."""
+        """Let go of the gradients at once, so that the program can free them."""
         self.is_running = False
-        self.incoming, self.outgoing, self._from_inside = {}, {}, {}
+        self.incoming, self.outgoing, self._from_inside, self._handed_on = {}, {}, {}, {}
 
     def _is_made_here(self, value: Any) -> bool:
         return issubclass(type(value), torch.Tensor) and autograd.is_since(self._first_node, value.grad_fn)
@@ -124,7 +139,8 @@ class BackwardTap:
                 if is_inside:
                     _add(self._from_inside, edge, gradient)
                 elif edge in self._input_paths:
-                    _add(self.outgoing, self._input_paths[edge], gradient)
+                    _add(self.outgoing, path := self._input_paths[edge], gradient)
+                    self._handed_on[path] = [] if is_last else [*map(BorrowedTensor, plain_parts(self.outgoing[path]))]
                 else:
                     self.problem = "it sends a gradient to a tensor that was not copied"
         except Exception as error:

@@ -111,7 +111,8 @@ class CallCheck:
         before, after = reference.recording.random_state, random_state()
         has_other_numpy_draws = not any(is_same_state("numpy", eager.random_state, each) for each in (before, after))
         if has_other_numpy_draws and not is_same_state("torch", before, after):
-            raise CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's")
+            cure = "np.random.seed has no effect on it unless you set torch._dynamo.config.use_numpy_random_stream."
+            raise CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's", cure)
         try:
             reference.recording.require_unchanged()
         except NeedsCopies:

@@ -12,6 +12,7 @@ from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import autograd
 from compilewatch.engine.internals.captured import CapturedGraph
 from compilewatch.engine.internals.interception import hidden_from_dynamo
+from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.replay.foreign_operators import ForeignCalls
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws
@@ -22,8 +23,9 @@ from compilewatch.engine.watch.process_log import Counts
 from compilewatch.engine.watch.reference import EagerReference
 from compilewatch.engine.watch.reporter import Reporter
 
-_FOLLOWED_BYTES = 4 << 20  # a larger output is not kept alive just to see whether the program changes it
 running_checks: list["GradientCheck"] = []  # those whose nodes a backward pass has entered, and not yet left
+# By graph. A program that keeps each step's loss keeps each step's hooks, and must not keep each step's recording.
+_awaiting_another_pass: weakref.WeakValueDictionary[int, "GradientCheck"] = weakref.WeakValueDictionary()
 
 
 class GradientCheck:
@@ -53,12 +55,7 @@ class GradientCheck:
     def attach(self, tap: BackwardTap, results: dict[str, Any]) -> bool:
         """Wait for the backward pass, and return whether there can be one."""
         self._tap = weakref.proxy(tap)  # the tap owns this, and a cycle would keep the recording for longer
-        tensors = {path: each for path, each in results.items() if torch.is_tensor(each)}
-        self._detectors = {
-            path: ChangeDetector(each)
-            for path, each in tensors.items()
-            if type(each) is torch.nn.Parameter or each.numel() * each.element_size() <= _FOLLOWED_BYTES
-        }
+        self._detectors = {path: ChangeDetector(each) for path, each in results.items() if has_plain_storage(each)}
         return tap.attach(results, self._start, self._end)
 
     def explain_failure(self, error: Exception) -> bool:
@@ -105,8 +102,17 @@ class GradientCheck:
             if self._graph and not self._keeps_graph and len(tap.incoming) < len(tap.result_paths):
                 zeros = {path: each.new_zeros(()).expand(each.shape) for path, each in tap.incoming.items()}
                 self._earlier_passes.append((zeros, False))
+                self._await_another_pass()
+            elif self._keeps_graph and tap.has_unwanted_inputs:  # as in `autograd.grad` for a penalty, then `backward`
+                self._await_another_pass()
             else:
                 tap.detach()
+
+    def _await_another_pass(self) -> None:
+        key = id(self._graph or self.call.function)
+        if (earlier := _awaiting_another_pass.get(key, self)) is not self:
+            earlier._tap.detach()
+        _awaiting_another_pass[key] = self
 
     def _judge(self) -> None:
         verdict, unreached = self._reference.judge_gradients(self._tap, self._foreign_calls)

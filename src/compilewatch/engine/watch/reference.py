@@ -77,8 +77,7 @@ class EagerReference:
 
     def judge_gradients(self, tap: BackwardTap, foreign_calls: ForeignCalls | None) -> tuple[Verdict, list[str]]:
         """Judge what a tap has heard. Also return the inputs that get no gradient in eager, and zeros when compiled."""
-        if tap.problem:
-            raise CannotCheck(tap.problem)
+        tap.require_sound()
         require_ordinary_context()
         self.recording.require_unchanged()
         suspects, received = Suspects(), set[str]()

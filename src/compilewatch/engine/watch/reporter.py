@@ -116,17 +116,24 @@ class Reporter:
             self.saver.finish(call)
 
 
+class _Nesting(threading.local):
+    depth = 0
+
+
 class _OwnFaults:
     """A context that logs an exception of ours, and does not let it reach the program."""
+
+    _nesting = _Nesting()
 
     def __init__(self, log: ProcessLog) -> None:
         self._log = log
 
     def __enter__(self) -> None:
-        pass
+        self._nesting.depth += 1
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if isinstance(error, SignalHandlerError):
+        self._nesting.depth -= 1
+        if isinstance(error, SignalHandlerError) and not self._nesting.depth:  # an outer context would swallow it
             raise error.__cause__ or error from None
         if not isinstance(error, Exception | CannotCheck):
             return False
