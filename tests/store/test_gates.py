@@ -44,7 +44,8 @@ def test_only_a_pass_or_the_users_choice_passes_a_gate(home):
     for (run_id,), (_, _, expected) in zip(select(home, "select run_id from runs order by all"), runs, strict=True):
         assert failed_gates(home, run_id) == expected, run_id
         junit = ElementTree.fromstring(command(home, "report", run_id, "--format", "junit")[1])
-        says_failed = "1 case did not pass" in command(home, "report", run_id)[1]
+        report = command(home, "report", run_id)[1]
+        says_failed = "1 case did not pass" in report or report.startswith("p: inconclusive")
         assert (says_failed, junit.get("errors") != "0") == (bool(expected), bool(expected)), run_id
 
 

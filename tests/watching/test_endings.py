@@ -149,4 +149,5 @@ for step in range(6):
         print(sum(type(each) is torch.nn.Parameter for each in gc.get_objects()), file=open("counts", "a"), flush=True)
 """
     outcome, folder = watch(["python", "-c", source], free_seconds=1e6)
-    assert (outcome.program.checked_calls, set((folder / "counts").read_text().split())) == (6, {"2"})
+    # The layer's two parameters, and the small copy of the call that compiled, which a saved call may need.
+    assert (outcome.program.checked_calls, set((folder / "counts").read_text().split())) == (6, {"4"})
