@@ -45,7 +45,8 @@ def test_only_a_pass_or_the_users_choice_passes_a_gate(home):
         assert failed_gates(home, run_id) == expected, run_id
         junit = ElementTree.fromstring(command(home, "report", run_id, "--format", "junit")[1])
         report = command(home, "report", run_id)[1]
-        says_failed = "1 case did not pass" in report or report.startswith("p: inconclusive")
+        program_failed = report.startswith("p: inconclusive") and "checking was turned off" not in report
+        says_failed = "1 case did not pass" in report or program_failed
         assert (says_failed, junit.get("errors") != "0") == (bool(expected), bool(expected)), run_id
 
 
