@@ -50,15 +50,11 @@ class MemoryLimit:
     def room(self, device: torch.device) -> int:
         """Return the bytes that may still be allocated."""
         used, peak = _usage(device)
-        if (
-            device not in self._ceilings
-            and device == _CPU
-            and used > _programs_peak.get(device, peak) + _ALWAYS_ALLOWED
-        ):
-            _return_freed_memory()  # or what an earlier replay has freed would raise this one's ceiling
-            used, peak = _usage(device)
         if device not in self._ceilings:
             peak = _programs_peak.get(device, peak)
+            if device == _CPU and used > peak + _ALWAYS_ALLOWED:
+                _return_freed_memory()  # or what an earlier replay has freed would raise this one's ceiling
+                used = _usage(device)[0]
             share = max(_ALWAYS_ALLOWED, int(_SHARE_OF_PEAK * peak)) + (0 if self._lasting else max(0, peak - used))
             half_of_free = _free_bytes(device) // 2
             self._ceilings[device] = used + (half_of_free if self._generous else min(share, half_of_free))
