@@ -22,7 +22,9 @@ def details(program, name):
 
 def test_only_the_planted_fault_is_found_and_it_is_found_in_little_memory(program):
     [wrong] = [each for each in program.findings if each.kind in ("mismatch", "error", "own_fault")]
-    assert (wrong.function, wrong.detail[:25]) == ("wrong_in_little_memory", "weight.grad is off by 0.1")
+    assert wrong.function == "wrong_in_little_memory"
+    # The replay fits too if the heap has room left over, and it names the weight as an argument.
+    assert wrong.detail.startswith(("weight.grad is off by 0.1", "args[1].grad is off by 0.1"))
     assert function(program, "right_in_little_memory").checked_gradients == 1
 
 
