@@ -33,6 +33,10 @@ def origin_of_file(file: str) -> Origin:
     return Origin.FOUNDATION if file.startswith(f"{Path(os.__file__).parent}/") else Origin.USER
 
 
+def is_torchs_or_ours(file: str) -> bool:
+    return file.startswith((f"{torch.__path__[0]}/", _OUR_FOLDER))
+
+
 def module_files(names: Iterable[str]) -> dict[str, str]:
     """Return the files of those imported modules that have one, by module name."""
     # Not `module.__file__`, which makes a lazy module import things.

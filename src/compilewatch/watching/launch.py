@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from compilewatch.contract.base import FrozenModel
+from compilewatch.contract.program_runs import RunOptions
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.engine.watch.process_log import INTACT, STOP, VARIABLE, Instructions, watched_processes
@@ -71,6 +72,7 @@ def run_program(
     package: Path,
     environment: Mapping[str, str],
     python: Path | None,
+    options: RunOptions = RunOptions(),  # noqa: B008
 ) -> ProgramEnd:
     """Run the program on this process's standard streams.
 
@@ -78,7 +80,10 @@ def run_program(
     """
     logs.mkdir(parents=True, exist_ok=True)
     secrets, given = Secrets([program.command], environment), Secrets([program.command], {}).values
-    instructions = Instructions(str(logs), **settings.model_dump(), max_calls=program.max_calls, secrets=given)
+    wanted = {"check": settings.check and options.checks, "eager_random": settings.eager_random or options.eager_random}
+    instructions = Instructions(
+        str(logs), **settings.model_dump() | wanted, max_calls=program.max_calls, secrets=given, options=options
+    )
     start = ProgramStart(command=shlex.join(secrets.mask_command(program.command)), time=time.time())
     (logs / INTACT).touch()
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")

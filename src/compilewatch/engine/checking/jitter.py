@@ -35,8 +35,11 @@ def fill_uninitialized_memory() -> InsteadOfEachOperator:
     return after_each_operator(fill)
 
 
-def jitter_results(run_number: int, device: Device) -> InsteadOfEachOperator:
-    """Return a context that adds the noise. Runs 0 and 1 have opposite noise, as have runs 2 and 3, and so on."""
+def jitter_results(run_number: int, device: Device, loudness: float = 1) -> InsteadOfEachOperator:
+    """Return a context that adds the noise. Runs 0 and 1 have opposite noise, as have runs 2 and 3, and so on.
+
+    `loudness` multiplies the noise of operators that have at least float32's precision.
+    """
     sign = -1 if run_number % 2 else 1
     generators: dict[torch.device, torch.Generator] = {}
 
@@ -53,7 +56,7 @@ def jitter_results(run_number: int, device: Device) -> InsteadOfEachOperator:
         size = values.abs().nan_to_num_(0, 0, 0)
         if is_sum and values.dim() and "softmax" not in name and result.element_size() > 2:
             size += size.mean(-1, keepdim=True)  # a sum's error follows the size of its terms, not of its result
-        roundings = 1 if result.element_size() == 2 else 4  # 16-bit operators compute in float32, and round once
+        roundings = 1 if result.element_size() == 2 else 4 * loudness  # 16-bit operators compute in float32, and round once
         relative_error = device.reduced_precision(name, result) or roundings * torch.finfo(result.dtype).eps
         noise = torch.empty_like(size).uniform_(-1, 1, generator=generators[result.device])
         moved = values + sign * relative_error * noise * size

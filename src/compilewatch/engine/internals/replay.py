@@ -27,6 +27,11 @@ def special_context() -> str | None:
     return next((name for name, is_active in contexts.items() if is_active), None)
 
 
+def can_read_values() -> bool:
+    """Return False inside a torch.func transform, whose tensors hold a batch, and while a CUDA graph is captured."""
+    return torch._C._functorch.peek_interpreter_stack() is None and not is_capturing_cuda_graph()
+
+
 def is_control_flow(error: BaseException) -> bool:
     """Return whether torch raised this on purpose, as activation checkpointing does to end a recomputation early."""
     return isinstance(error, torch.utils.checkpoint._StopRecomputationError)

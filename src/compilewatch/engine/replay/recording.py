@@ -23,7 +23,7 @@ from compilewatch.engine.replay.generators import GeneratorLoan, RandomState, ra
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import OperatorGuard, run_plainly
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
-from compilewatch.engine.replay.shared_names import NameIsolation, SharedName
+from compilewatch.engine.replay.shared_names import Footprint, NameIsolation, SharedName
 from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier, unless_released
 from compilewatch.engine.tensors import named_leaves, plain_parts
 
@@ -132,6 +132,7 @@ class Recording:
         self.roots = _copy_roots(self._recorder, roots)
         self.shared_values: dict[tuple[int, str], tuple[SharedName, Any]] = {}
         self._borrowed: list[BorrowedTensor] = []
+        self._footprint: Footprint | None = None  # of the latest replay
         self._note_borrowed()
 
     @property
@@ -233,9 +234,34 @@ class Recording:
             except SystemExit as error:
                 raise CannotCheck("it exits the program") from error
             finally:
+                self._footprint = names.footprint()
                 names.restore()
                 generators.give_back()
                 self._note_borrowed()
+
+    def time_eager(self, timer: Callable[[Callable[[], Any]], float]) -> float | None:
+        """Return the milliseconds of the call in eager, on a fresh copy, or None if it raises.
+
+        Following a call slows it down, so this one is not followed. A replay must just have shown it to be harmless.
+        """
+        assert self._footprint
+        tensors = TensorCopier(MemoryLimit(), self._is_shared, with_gradients=self._with_gradients)
+        names = NameIsolation(lambda shared: copier.copy(self._recorded_value(shared), shared.path))
+        copier, generators = Copier(tensors), GeneratorLoan(self.random_state, other_seed=False)
+        containment = Containment(names.before_running, generators, self._tensors)
+        with containment.undisturbed(), _replaying():
+            try:
+                roots = _copy_roots(copier, self.roots)
+                names.isolate_as(self._footprint, [shared for shared, _ in self.shared_values.values()])
+                generators.begin()
+                kept: list[Any] = []  # the real call's results are not freed while it is timed, either
+                with self.torch_state.entered(), containment.contained(runs_only_torch=True):
+                    with contextlib.suppress(Exception):
+                        return contextvars.copy_context().run(timer, lambda: kept.append(self.call(roots)))
+                    return None
+            finally:
+                names.restore()
+                generators.give_back()
 
     def run_instead(self, make_function: Callable[[Values], Callable[..., Any]]) -> Results:
         """Run other code on a fresh copy, unguarded. It must be known to change only what the real call changed."""

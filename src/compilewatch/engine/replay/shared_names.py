@@ -56,6 +56,14 @@ class SharedName:
         return self.owner, self.name
 
 
+@dataclass(frozen=True)
+class Footprint:
+    """The namespaces that a replay has reached, and the names that its code mentions."""
+
+    owners: list[Any]
+    names: set[str]
+
+
 class NameIsolation:
     """Rebinds names as a replay comes to need them. `private_value` returns the value to bind a name to."""
 
@@ -93,6 +101,17 @@ class NameIsolation:
 
     def isolate(self, shared: SharedName) -> None:
         self._isolate(shared.owner, [shared.name])
+
+    def isolate_as(self, footprint: Footprint, used: Iterable[SharedName]) -> None:
+        """Isolate at once all that an earlier replay of the same call came to need."""
+        self._mentioned |= footprint.names
+        for owner in footprint.owners:
+            self._isolate(owner, ())  # so that a name which the call creates there is removed again
+        for each in used:
+            self.isolate(each)
+
+    def footprint(self) -> Footprint:
+        return Footprint([owner for owner, _ in self._initial_names.values()], set(self._mentioned))
 
     def restore(self) -> None:
         del self._private_value  # it refers back to this object, which would keep the copies until a garbage collection

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.generators import is_same_state, random_state
@@ -49,10 +50,36 @@ class CallCheck:
         self._differentiable = {path for path, each in outputs.items() if getattr(each, "grad_fn", None)}
         self._feeds = intermediates.feeds_among(outputs)
         self._eager = _without_autograd_graph(eager)
+        del outputs, eager  # and with them eager's saved tensors
+        self._device = get_device(self._reference.recording.device.type)
+        self._eager_ms = self._time_eager()
+        call.is_timed = self._eager_ms is not None
         self._tap = BackwardTap(call, self._reference.recording.programs_tensors())
         self._first_node = dynamo.next_autograd_node()
-        call.eager_error = eager.error
-        call.is_replayed = eager.error is None  # if not, the graphs' own checks must tell why
+        call.eager_error = self._eager.error
+        call.is_replayed = self._eager.error is None  # if not, the graphs' own checks must tell why
+
+    def run(self, make_call: Function) -> Any:
+        """Make the real call. If eager was timed, log the pair: a slow spell of the machine has then met both."""
+        call, returned = self._call, []
+        if not call.is_timed:
+            return make_call()
+        ms = self._device.timer(lambda: returned.append(make_call()), 1) - 1000 * call.own_seconds
+        if call.graphs and not call.has_compiled and ms > 0:
+            call.series.timed_calls += 1
+            self._reporter.log.write("times", call.function.place, eager_ms=self._eager_ms, compiled_ms=ms)
+        return returned.pop()
+
+    def _time_eager(self) -> float | None:
+        call, eager = self._call, self._eager
+        # Without a guard, nothing would keep its memory in bounds, or its draws apart from another thread's.
+        is_unsafe = call.function.needs.is_lean or another_thread_runs_users_code()
+        if eager.error or eager.returns_generator or is_unsafe or not self._reporter.budget.allows_timing(call.series):
+            return None
+        try:
+            return self._reference.recording.time_eager(partial(self._device.timer, calls=1))
+        except CannotCheck:
+            return None
 
     def judge_failure(self, error: Exception) -> None:
         """The real call has raised."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, Literal
 
+from compilewatch.contract.program_runs import Place
 from compilewatch.engine.internals import interception
 from compilewatch.engine.internals.captured import CapturedGraph
 from compilewatch.engine.internals.inductor_draws import GraphDraws
@@ -17,7 +18,6 @@ from compilewatch.engine.tensors import Function
 from compilewatch.engine.watch.sampling import Backoff, Series
 from compilewatch.engine.watch.state_changes import StateChanges
 
-Place = tuple[str, str | None, int | None]  # a name, a file and a line
 
 
 @dataclass(eq=False)
@@ -84,6 +84,8 @@ class WatchedCall:
     graph_refusal: CannotCheck | None = None
     eager_error: Exception | None = None  # what the replay raised
     findings: list[Finding] = field(default_factory=list)  # not yet logged
+    is_timed: bool = False
+    own_seconds: float = 0  # if it is timed: what the checks of its graphs have added to it
     counted: set[str] = field(default_factory=set)  # the counters that it has added to
 
 

@@ -5,6 +5,7 @@ pass. It finds the faults of AOTAutograd and of the backend, but not Dynamo's ow
 """
 
 import contextlib
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -80,6 +81,7 @@ class _GraphCall:
 
     def run(self, args: tuple[Any, ...]) -> Any:
         checks_forward = checks_backward = False
+        start = self._clock()
         with self._reporter.own_faults():
             checks_forward, checks_backward = self._forward_is_due(), self._backward_is_due(args)
             self._before = generator_states()
@@ -87,15 +89,23 @@ class _GraphCall:
                 self._record(args)
             self._tap = self._tap or BackwardTap(self._call, {})
         self._first_node = dynamo.next_autograd_node()
+        self._call.own_seconds += self._clock() - start
         try:
             with self._foreign_calls.noting() if self._foreign_calls else contextlib.nullcontext():
                 returned = self._graph.compiled(*args)
         except Exception as error:
             self._explain_failure(error)
             raise
+        start = self._clock()
         with self._reporter.own_faults():
             self._after(returned, checks_forward, checks_backward)
+        self._call.own_seconds += self._clock() - start
         return returned
+
+    def _clock(self) -> float:
+        if self._call.is_timed and torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return time.perf_counter()
 
     def explain_unrecorded_failure(self, args: tuple[Any, ...], error: Exception) -> None:
         """A graph that changes none of its inputs can still be recorded after it has raised."""

@@ -20,11 +20,12 @@ import threading
 import time
 from array import array
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from compilewatch.contract.program_runs import RunOptions
 from compilewatch.engine.secrets.masking import Secrets
 
 VARIABLE = "COMPILEWATCH_WATCH"  # holds the `Instructions`, as JSON
@@ -48,13 +49,15 @@ class Instructions:
     eager_random: bool
     max_calls: int | None
     secrets: Sequence[str] = ()  # those in the program's command, which its further processes may not see
+    options: RunOptions = field(default_factory=RunOptions)
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(asdict(self))}
 
     @staticmethod
     def from_environment() -> "Instructions":
-        return Instructions(**json.loads(os.environ[VARIABLE]))
+        values = json.loads(os.environ[VARIABLE])
+        return Instructions(**values | {"options": RunOptions.from_json(values["options"])})
 
 
 class Activity(IntEnum):
@@ -71,6 +74,7 @@ class Counts:
     CALLS, EAGER, WRONG = "calls", "eager", "wrong"
     CHECKED, GRADIENTS_CHECKED, REPLAYED = "checked", "gradients checked", "replayed"
     CHECKING_MICROSECONDS = "checking microseconds"
+    BUSY_MICROSECONDS = "busy microseconds"  # of a process: from its first call to the end of its latest
     # These count calls by a reason.
     UNCHECKED, GRADIENTS_UNCHECKED, NOT_REPLAYED = "unchecked", "gradients unchecked", "not replayed"
     # These count its compiled graphs: those that ran, and those that a backward pass went through.

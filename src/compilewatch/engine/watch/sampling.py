@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 FIRST_CALLS = 3
+_MAX_TIMED_CALLS = 16  # of one series
 _MAX_SIGNATURES = 16  # of one series; a program with dynamic shapes has no end of them
 # A program of many very quick calls earns almost no checks. So the second half of the free seconds goes to calls that
 # are ever further apart, and a lasting fault is still seen.
@@ -22,6 +23,7 @@ class Series:
     last_checked: int = 0
     last_cost: float = 0
     is_newly_compiled: bool = False
+    timed_calls: int = 0
     _signatures: set[object] = field(default_factory=set)
 
     def requires_a_check(self, signature: object) -> bool:
@@ -48,6 +50,7 @@ class Budget:
         self._free_seconds, self._overhead = free_seconds, overhead
         self._start: float | None = None  # the first call's time, moved on by all that is not the program's own work
         self._series: dict[object, Series] = {}
+        self.disturbances = 0  # how often time has been left out
 
     def series(self, key: object) -> Series:
         if key not in self._series:
@@ -62,6 +65,10 @@ class Budget:
             1 + max(_MIN_SPACING, 2 * series.last_cost / left)
         )
 
+    def allows_timing(self, series: Series) -> bool:
+        """Return whether a call that is being checked may be timed in eager too. The first call is never typical."""
+        return series.calls > 1 and series.timed_calls < _MAX_TIMED_CALLS and self.seconds_left(series) > 0
+
     def seconds_left(self, series: Series) -> float:
         now = time.perf_counter()
         self._start = self._start or now
@@ -74,6 +81,7 @@ class Budget:
 
     def leave_out(self, seconds: float) -> None:
         """Note time that went into compiling or checking, and so earns no further checks."""
+        self.disturbances += 1
         if self._start:
             self._start += seconds
 

@@ -3,12 +3,16 @@
 import contextlib
 import os
 import threading
+import time
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from types import CodeType
 from typing import Any
 
 import torch
 
+from compilewatch.contract.program_runs import Place
 from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import autograd, dynamo, interception
@@ -23,13 +27,15 @@ from compilewatch.engine.replay.tensor_copier import collect_leftover_copies
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch.backward_passes import BackwardPasses
 from compilewatch.engine.watch.call_check import CallCheck
-from compilewatch.engine.watch.functions import Finding, Place, WatchedCall, WatchedFunction, own_place, place_of
+from compilewatch.engine.watch.functions import Finding, WatchedCall, WatchedFunction, own_place, place_of
 from compilewatch.engine.watch.graph_check import WatchedGraph
 from compilewatch.engine.watch.process_log import Activity, Counts, Instructions
 from compilewatch.engine.watch.reporter import Reporter
 from compilewatch.engine.watch.sampling import mode_of, signature_of
 from compilewatch.engine.watch.sources import SourceHasher
+from compilewatch.engine.watch.steps import StepClock
 from compilewatch.engine.watch.stopping import wait_to_be_stopped
+from compilewatch.engine.watch.trace.tracer import Tracer
 
 _NO_EXPORTED_PROGRAM = CannotCheck(
     "this process has no exported program to compare the package with, so only its inputs' layout was checked",
@@ -58,7 +64,10 @@ class Watcher:
         self._compiled_for: dict[str, WatchedFunction] = {}  # by Dynamo's id of the compile
         self._thread, self._sources = _ThreadState(), SourceHasher()
         self._calls, self._is_watching, self._may_have_leftovers = 0, False, False
-        self._patches = contextlib.ExitStack()
+        self._patches, self._options = contextlib.ExitStack(), instructions.options
+        self._clocks: dict[Place, StepClock] = {}
+        self._busy_until: float | None = None
+        self._tracer = Tracer(self._reporter, self._options) if self._options.is_traced else None
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def start(self) -> None:
@@ -67,8 +76,8 @@ class Watcher:
         enter(interception.intercept_compiled_functions(self.wrap))
         enter(interception.follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
-        if self._instructions.check:
-            enter(interception.intercept_backward_passes(self._backward_passes.around))
+        if self._instructions.check or self._tracer:
+            enter(interception.intercept_backward_passes(self._around_backward_pass))
         if self._instructions.eager_random:
             enter(interception.use_eager_random_numbers())
         self._is_watching = True
@@ -83,12 +92,23 @@ class Watcher:
         with self._reporter.own_faults():
             if settings is not None and not this_thread.is_replaying:
                 function, module = self._function_at(place_of(original), settings), interception.module_of(original)
+        if function and self._options.is_eager:
+            compiled = original
+        clock: StepClock | None = None  # the function's, if this is the instance of it that was called first
 
         def watched(*args: Any, **kwargs: Any) -> Any:
+            nonlocal clock
             if this_thread.is_replaying:
                 return original(*args, **kwargs)
             if function is None or self._thread.call is not None:  # a call inside another is part of that one
                 return compiled(*args, **kwargs)
+            if function.place not in self._clocks:
+                clock = self._clocks[function.place] = StepClock(self._reporter, function.place)
+            if clock and self._is_watching and not autograd.is_in_backward_pass():
+                clock.tick()
+            if self._tracer:
+                make_call = partial(self._call, function, module, compiled, original, args, kwargs)
+                return self._tracer.call(function, make_call, args, kwargs)
             return self._call(function, module, compiled, original, args, kwargs)
 
         return watched
@@ -152,7 +172,9 @@ class Watcher:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
             if function := self._compiled_for.get(compile_id):
                 function.has_cached_code |= bool(cache["hit"])
-                self._reporter.log.write("compile", function.place, call=function.calls, seconds=seconds, cache=cache)
+                steps = [[place, clock.steps] for place, clock in self._clocks.items()]
+                compiled = {"call": function.calls, "seconds": seconds, "cache": cache, "steps": steps}
+                self._reporter.log.write("compile", function.place, **compiled)
             if hashes := self._sources.new_hashes():  # whatever was traced has been imported by now
                 self._reporter.log.write("sources", None, hashes=hashes)
 
@@ -161,6 +183,23 @@ class Watcher:
             if (call := self._thread.call) and code not in call.function.over_limit:
                 call.function.over_limit.add(code)
                 self._reporter.log.write("limit", call.function.place, call=call.number)
+
+    @contextlib.contextmanager
+    def _around_backward_pass(self, roots: Any, inputs: Any) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self._tracer and not this_thread.is_replaying:
+                stack.enter_context(self._tracer.around_backward_pass())
+            if self._instructions.check:
+                stack.enter_context(self._backward_passes.around(roots, inputs))
+            yield
+        if self._busy_until is not None and self._is_watching:
+            self._note_busy()
+
+    def _note_busy(self) -> None:
+        now = time.perf_counter()
+        microseconds = int(1e6 * now) - int(1e6 * (self._busy_until or now))
+        self._busy_until = now
+        self._reporter.log.count(None, Counts.BUSY_MICROSECONDS, microseconds)
 
     def _function_at(self, place: Place, settings: dict[str, Any]) -> WatchedFunction:
         if place not in self._functions:
@@ -180,6 +219,8 @@ class Watcher:
         """Make one call. Without `original`, only its graphs can be checked."""
         if self._is_watching and self._calls == self._instructions.max_calls:
             self._is_watching = False  # so that the counts are the same in every run
+            if self._tracer:
+                self._tracer.is_on = False
             wait_to_be_stopped(self._reporter.log)
         if not self._is_watching:
             return compiled(*args, **kwargs)
@@ -196,7 +237,7 @@ class Watcher:
                 refusal = attempt.refusal
         self._thread.call, reporter.log.activity = call, Activity.COMPILED_CALL
         try:
-            result = compiled(*args, **kwargs)
+            result = check.run(partial(compiled, *args, **kwargs)) if check else compiled(*args, **kwargs)
         except BaseException as error:
             self._thread.call, reporter.log.activity = None, Activity.PROGRAM
             with reporter.own_faults():
@@ -216,6 +257,7 @@ class Watcher:
         if self._calls == 0:
             device = get_device("cuda" if torch.cuda.is_initialized() else "cpu")
             log.write("environment", None, **describe_environment(device))
+            self._note_busy()
         self._calls += 1
         log.count(call.function.place, Counts.CALLS)
         if self._instructions.check:
@@ -266,6 +308,8 @@ class Watcher:
     def _finish(self, call: WatchedCall) -> None:
         call.is_running, call.eager_error = False, None
         self._reporter.log_findings(call)
+        if self._options.change:
+            self._note_busy()
         events = self._events
         if events.breaks or events.recompiles or events.skipped_frames:
             finder = SiteFinder(model_modules=[])
@@ -282,7 +326,10 @@ class Watcher:
 
     def _start_afresh(self) -> None:
         self._reporter.start_afresh()
-        self._calls = 0
+        self._calls, self._busy_until = 0, None
+        self._clocks.clear()
+        if self._tracer:
+            self._tracer.start_afresh()
 
 
 def _is_small_enough_to_keep(module: torch.nn.Module) -> bool:

@@ -15,13 +15,13 @@ _HERE = Path(__file__).parent
 
 
 class _ImportHook:
-    """Finds modules as Python would, and calls `_after_import` when torch or Dynamo has been imported."""
+    """Finds modules as Python would, and calls `_after_import` when torch, Dynamo or NumPy's generator has been imported."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._is_finding = folder, False
+    def __init__(self, folder: Path, seed: Any) -> None:
+        self._folder, self._seed, self._is_finding = folder, seed, False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in ("torch", "torch._dynamo") or self._is_finding:
+        if name not in ("torch", "torch._dynamo", "numpy.random") or self._is_finding:
             return None
         self._is_finding = True
         try:
@@ -40,6 +40,8 @@ class _ImportHook:
 
     def _after_import(self, name: str) -> None:
         try:
+            if name != "torch._dynamo" and self._seed is not None:
+                (sys.modules[name].manual_seed if name == "torch" else sys.modules[name].seed)(self._seed)
             if name == "torch":
                 (self._folder / "imported-torch").touch()
             elif name == "torch._dynamo":
@@ -49,6 +51,16 @@ class _ImportHook:
         except Exception as error:  # the program must run on, unwatched
             with contextlib.suppress(OSError):
                 (self._folder / "not-installed").write_text(repr(error), encoding="utf-8")
+
+
+def _seed_python() -> int:
+    """Seed Python's generator, and return the seed for the others. Ranks differ, as they would without a seed."""
+    import random
+
+    rank = os.environ.get("RANK", "")
+    seed = int(rank) if rank.isdecimal() else 0
+    random.seed(seed)
+    return seed
 
 
 def _import_our_package() -> None:
@@ -73,7 +85,8 @@ def _run_the_sitecustomize_that_this_one_hides() -> None:
 
 if __name__ == "sitecustomize":
     with contextlib.suppress(KeyError, OSError):  # the names are those in ../process_log.py
-        _folder = Path(json.loads(os.environ["COMPILEWATCH_WATCH"])["folder"])
+        _instructions = json.loads(os.environ["COMPILEWATCH_WATCH"])
+        _folder = Path(_instructions["folder"])
         (_folder / "started-python").touch()
-        sys.meta_path.insert(0, _ImportHook(_folder))
+        sys.meta_path.insert(0, _ImportHook(_folder, _seed_python() if _instructions["options"]["is_seeded"] else None))
     _run_the_sitecustomize_that_this_one_hides()

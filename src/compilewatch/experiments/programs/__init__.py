@@ -1,0 +1,1 @@
+"""Compare two runs of a whole program: where do their numbers first part?"""
