@@ -8,13 +8,16 @@ from typing import Any
 
 from prefect import State, flow
 
-from compilewatch.contract.stages import PROFILE, TIMED_STAGES, Stage
+from compilewatch.contract.metrics import DIVERGENCES
+from compilewatch.contract.stages import PROFILE, TIMED_STAGES, WATCH, Stage
 from compilewatch.execution.run import Run, log_failure
 from compilewatch.experiments.experiment import Experiment
 from compilewatch.experiments.explanation import cases_to_explain, explain, step_times
 from compilewatch.experiments.pair import RunPair
+from compilewatch.experiments.programs.runs import compare_programs
 from compilewatch.experiments.stopping import NeedsMoreRounds, is_undecided
 from compilewatch.flows.pipeline import STAGE_TASKS, task_with_retries
+from compilewatch.report.wording import change_words, label
 from compilewatch.service import ui
 
 
@@ -31,7 +34,10 @@ def measure_both(experiment: Experiment, needs_more_rounds: NeedsMoreRounds, dea
     """Run every stage in the base and in the head, and publish the report."""
     with experiment_in_progress(experiment), experiment.head.in_progress():
         pair = experiment.pair_with(experiment.head)
-        run_untimed_stages(pair)
+        run_untimed_stages(pair, compares_numbers=experiment.kind == "compare")
+        _report_exact_changes(pair, is_gate=experiment.is_gate)
+        if not experiment.times_programs:
+            pair.leave_untimed(pair.plan.stages.get(WATCH, []))
         run_timed_stages(pair, needs_more_rounds, deadline)
         changes = pair.changes()
         # Those that the user asked to profile are explained whatever their verdict.
@@ -59,11 +65,31 @@ def experiment_in_progress(experiment: Experiment) -> Iterator[None]:
     ui.set_progress_bar(1)
 
 
-def run_untimed_stages(pair: RunPair) -> None:
-    """Run each stage that does not measure time, first in the base and then in the head."""
+def _report_exact_changes(pair: RunPair, *, is_gate: bool) -> None:
+    """Say now what is already known to be worse. A wrong program is not timed, nor one that has failed the gate."""
+    worse = [row for row in pair.changes() if row["verdict"] == "worse"]
+    for row in worse:
+        pair.progress.say(f"worse: {label(row)}: {change_words(row)}")
+    is_settled = [row for row in worse if row["metric"] == DIVERGENCES or (is_gate and row["stage"] == WATCH)]
+    pair.leave_untimed(row["case_id"] for row in is_settled)
+
+
+@task_with_retries
+def _compare_programs(pair: RunPair) -> None:
+    with log_failure(pair.progress, WATCH):
+        compare_programs(*pair.runs)
+
+
+def run_untimed_stages(pair: RunPair, *, compares_numbers: bool = False) -> None:
+    """Run each stage that does not measure time, first in the base and then in the head.
+
+    A program is run once here too, which gives its status and its counts.
+    """
     for number, stage in enumerate(pair.plan.stages):
+        if stage == WATCH and compares_numbers:
+            _compare_programs.with_options(name="programs on both sides")(pair)
         for run in pair.runs:
-            if stage not in TIMED_STAGES and (run.journal.pending(stage) or run.has_early_start):
+            if (stage == WATCH or stage not in TIMED_STAGES) and (run.journal.pending(stage) or run.has_early_start):
                 _run_stage(run, stage)
         ui.set_progress_bar(0.5 * number / len(pair.plan.stages))
 

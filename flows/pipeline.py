@@ -111,8 +111,8 @@ def diagnose(run: Run) -> None:
 STAGE_TASKS = {
     each.name: each
     for each in (
-        *(environment, load, coverage, accuracy, performance, profile, tune, cache),
-        *(microbench, exporters, watch, diagnose),
+        *(environment, load, coverage, accuracy, performance, watch, profile, tune),
+        *(cache, microbench, exporters, diagnose),
     )
 }
 

@@ -64,7 +64,8 @@ def run_job(job: Job, *, preloads: bool = True) -> None:
     elif job.round_requests:
         cases = {case.id: case for case in job.cases}
         for request in _read_round_requests(job.round_requests):
-            Supervisor(job).run({request.case_id: partial(stage.run_round, cases[request.case_id], job, request.kind)})
+            case, asked = cases[request.case_id], job.model_copy(update={"program_run": request.program_run})
+            Supervisor(job).run({case.id: partial(stage.run_round, case, asked, request.kind)})
     else:
         Supervisor(job).run({case.id: partial(_run_case, stage, case, job) for case in job.cases})
 
@@ -93,7 +94,9 @@ def _preload(stage: ModuleType, job: Job) -> None:
             with contextlib.suppress(Exception):  # a case that needs a broken library reports the error itself
                 pkgutil.resolve_name(name)
         toolchain.preload_compiler()
-        if getattr(stage, "COMPILES", True) and not devices.get_device(job.device).is_accelerator:
+        # A program is a process of its own, so it would not inherit a warm-up.
+        compiles = getattr(stage, "COMPILES", True) and not job.runs_programs
+        if compiles and not devices.get_device(job.device).is_accelerator:
             toolchain.warm_up_before_fork()
         if hasattr(stage, "prepare"):
             stage.prepare(job)

@@ -8,4 +8,9 @@ select distinct
     stages.case_kind as kind
 from raw.planned
 inner join registry.stages using (stage)
-where stages.case_kind is not null;
+where
+    stages.case_kind is not null
+    -- Profile and tune take programs too, but only after the watch stage.
+    and (planned.stage = 'watch' or (planned.run_id, planned.case_id) not in (
+        select (watched.run_id, watched.case_id) from raw.planned as watched where watched.stage = 'watch'
+    ));

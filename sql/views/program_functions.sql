@@ -1,5 +1,6 @@
 -- One row per run, watched program, compiled function and rank. See docs/watch.md.
 -- - `limit_call` is the call that hit the recompile limit.
+-- - `eager_ms`, `compiled_ms` and `speedup` are for one call, without its backward pass.
 -- Reads raw.program.
 create or replace view program_functions as
 with seen as (

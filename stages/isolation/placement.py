@@ -33,7 +33,7 @@ def free_gpu(job: Job, case_id: str, in_use: Sequence[int], max_parallel: int) -
 
 def gpus_of_case(job: Job, position: int) -> list[int]:
     """Return the GPUs that a case placed on this one uses. A program gets all, since it may start its own ranks."""
-    if STAGES[job.stage].cases == "program" and job.gpus:
+    if job.runs_programs and job.gpus:
         return list(range(len(job.gpus)))
     return [position]
 

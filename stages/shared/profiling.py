@@ -5,7 +5,6 @@ import json
 import math
 import statistics
 from pathlib import Path
-from typing import Any
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.generated_code import fingerprint
@@ -17,8 +16,8 @@ from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import Device, get_device
 from compilewatch.engine.internals import inductor
 from compilewatch.engine.internals.kernel_origins import LAUNCH_LABEL, Origins, recording_origins
-from compilewatch.engine.measuring.profile.step_map import map_step
-from compilewatch.engine.measuring.profile.step_times import profile_steps, read_steps
+from compilewatch.engine.measuring.profile.step_map import StepMap, mapping_steps
+from compilewatch.engine.measuring.profile.step_times import profiling_steps, read_steps, take_steps
 from compilewatch.engine.measuring.timing.conditions import pin_threads
 from compilewatch.engine.origins import defining_modules
 from compilewatch.engine.process import device_lock
@@ -57,49 +56,62 @@ def profile_case(case: Case, job: Job) -> Outcome:
         pin_threads(placement.timing_cpus(job))
         finder = SiteFinder(defining_modules(eager.module) | defining_modules(eager.instance.model))
         with device_lock.exclusive():
-            sides, (eager_ms, compiled_ms) = _measure(eager, compiled, origins, finder, device)
-            trace = job.artifacts / f"{case.id}-profile.json"
-            _save_trace(profile_steps(compiled.step, 1, device), origins, finder, trace)
-        attribution = Attribution(*sides, origins, finder)
-        parts, lines = [part for part, _ in attribution.parts], attribution.lines()
+            sides, step_ms = _measure(eager, compiled, origins, finder, device)
+            session = take_steps(profiling_steps(1, device), compiled.step)
+            if own_rank() == 0:
+                session.export_chrome_trace(str(trace_file(case, job)))
+                name_launches(trace_file(case, job), origins, finder)
         resident = storage_bytes([values for role, values in compiled.state().items() if role != "gradient"])
+        is_timed_code = {fingerprint([each]) for each in sources} <= set(AccuracyBaseline.load(compiler.folder).graphs)
+        if not is_timed_code:
+            warnings.append("the code that was generated for this profile is not the code that was checked and timed")
+        profile = profile_of(case, job, Attribution(*sides, origins, finder), step_ms, resident, warnings)
+    return Outcome(status="pass", profile=profile.model_copy(update={"is_timed_code": is_timed_code}))
 
-    code = job.artifacts / f"{case.id}-kernels.json"
+
+def trace_file(case: Case, job: Job) -> Path:
+    return job.artifacts / f"{case.id}-profile.json"
+
+
+def profile_of(
+    case: Case, job: Job, attribution: Attribution, step_ms: list[float], resident_bytes: int, warnings: list[str]
+) -> Profile:
+    """Return the profile, and save its kernels' code. `step_ms` has the eager and the compiled step, unprofiled."""
+    parts, code = [part for part, _ in attribution.parts], job.artifacts / f"{case.id}-kernels.json"
     if own_rank() == 0:
         code.write_text(json.dumps([each for _, each in attribution.parts]), encoding="utf-8")
-    is_timed_code = {fingerprint([each]) for each in sources} <= set(AccuracyBaseline.load(compiler.folder).graphs)
-    if not is_timed_code:
-        warnings.append("the code that was generated for this profile is not the code that was checked and timed")
-    warnings += _overhead_warning(parts, "eager", eager_ms) + _overhead_warning(parts, "compiled", compiled_ms)
-    profile = Profile(
+    eager_ms, compiled_ms = step_ms
+    overheads = _overhead_warning(parts, "eager", eager_ms) + _overhead_warning(parts, "compiled", compiled_ms)
+    return Profile(
         parts=parts,
-        lines=lines,
+        lines=attribution.lines(),
         eager_ms=eager_ms,
         compiled_ms=compiled_ms,
-        resident_mb=resident / 1e6,
-        is_timed_code=is_timed_code,
-        warning="; ".join(warnings) or None,
-        trace=job.stored_path(trace),
+        resident_mb=resident_bytes / 1e6,
+        is_timed_code=True,
+        warning="; ".join([*warnings, *overheads]) or None,
+        trace=job.stored_path(trace_file(case, job)),
         code=job.stored_path(code),
     )
-    return Outcome(status="pass", profile=profile)
 
 
 def _measure(
     eager: Workload, compiled: Workload, origins: Origins, finder: SiteFinder, device: Device
 ) -> tuple[tuple[MeasuredSide, MeasuredSide], list[float]]:
     """Return the two sides, and each one's milliseconds per step without the profiler."""
-    sides = (
-        MeasuredSide("eager", map_step(eager, finder, device), []),
-        MeasuredSide("compiled", map_step(compiled, finder, device), []),
-    )
+
+    def map_step(workload: Workload) -> StepMap:
+        steps = mapping_steps(workload.module, finder, device, is_compiled=workload is compiled, reset=workload.reset)
+        return take_steps(steps, workload.step)
+
+    sides = MeasuredSide("eager", map_step(eager), []), MeasuredSide("compiled", map_step(compiled), [])
     count = from_every_rank(min(math.ceil(_ROUND_MS / device.timer(compiled.step, 1)), _MAX_STEPS_PER_ROUND))[0]
     broken_graphs = {graph for graph, stack in enumerate(origins.breaks) if stack}
     plain: tuple[list[float], list[float]] = [], []
     gc.disable()
     for _ in range(_ROUNDS):
         for workload, side, times in zip((eager, compiled), sides, plain, strict=True):
-            session = profile_steps(workload.step, count, device)
+            session = take_steps(profiling_steps(count, device), workload.step)
             workload.step()  # the processor's caches now hold the profiler's events
             times += [device.timer(workload.step, 1) for _ in range(count)]
             side.steps += read_steps(session, broken_graphs, device)
@@ -114,11 +126,8 @@ def _overhead_warning(parts: list[StepPart], side: str, step_ms: float) -> list[
     return [] if is_close else [f"under the profiler, the {side} step took {ratio:.2f} times as long as without it"]
 
 
-def _save_trace(session: Any, origins: Origins, finder: SiteFinder, file: Path) -> None:
-    """Write the trace with each launch named after its kernel, and with its source lines among its arguments."""
-    if own_rank():
-        return
-    session.export_chrome_trace(str(file))
+def name_launches(file: Path, origins: Origins, finder: SiteFinder) -> None:
+    """Rewrite a trace with each launch named after its kernel, and with its source lines among its arguments."""
     trace = json.loads(file.read_bytes())
     for event in trace["traceEvents"]:
         if event.get("name", "").startswith(LAUNCH_LABEL):

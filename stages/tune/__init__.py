@@ -23,6 +23,7 @@ from compilewatch.stages.shared.recorder import CompileRecorder, prepare_timed_c
 from compilewatch.stages.shared.timing import t_975, time_against
 from compilewatch.stages.sources import model_of, skip_reason
 from compilewatch.stages.tune.changes import changes_for
+from compilewatch.stages.tune.program import tune_program
 
 _SEARCH_PROCESSES = 3
 _FINAL_PROCESSES = 6  # each, for the best candidate and the default
@@ -48,6 +49,8 @@ class _Contender:
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
+    if job.runs_programs:
+        return (yield from tune_program(case, job))
     if case.compiler.backend != "inductor" or case.compiler.ahead_of_time:
         return Outcome(status="skipped", detail="the settings that are searched are those of torch.compile's Inductor")
     return (yield from _Tuner(case, job).run())

@@ -64,7 +64,9 @@ single_values as (
     union all
     select column_values.* from registry.column_values
     semi join registry.metrics
-        on column_values.metric = metrics.metric and metrics.kind != 'exact' and metrics.round_kind is null
+        on
+            column_values.metric = metrics.metric and metrics.kind not in ('exact', 'paired')
+            and coalesce(metrics.round_kind, 'cold') = 'cold'
 ),
 
 measured_once as (
@@ -78,7 +80,7 @@ measured_once as (
         on runs.base_run = base.run_id and head.case_id = base.case_id and head.metric = base.metric
     where
         head.value is not null and base.value is not null
-        and (head.metric != 'cold_compile_s' or (head.run_id, head.case_id) in (
+        and (head.metric not in ('cold_compile_s', 'program_compile_s') or (head.run_id, head.case_id) in (
             select (timed.run_id, timed.case_id) from measured_in_rounds as timed
         ))
 ),

@@ -17,7 +17,7 @@ with spent as (
         results.stage,
         results.case_id,
         sum(results.seconds) as seconds,  -- of both sides
-        bool_or(results.status != 'pass') as has_failed
+        bool_or(results.status != 'pass' and results.stage != 'watch') as has_failed
     from raw.runs
     cross join unnest([runs.run_id, runs.base_run]) as sides (side)
     inner join raw.results on sides.side = results.run_id
@@ -25,11 +25,22 @@ with spent as (
     group by all
 ),
 
+-- A program's results are those of its first runs, so they do not include its rounds.
+in_rounds as (
+    select
+        run_id,
+        stage,
+        case_id,
+        sum(seconds) as seconds
+    from raw.round
+    group by all
+),
+
 with_settings as (
     select
         changes.*,
         spent.has_failed,
-        spent.seconds >= (runs.config -> 'compare' ->> 'budget')::double as is_over_budget,
+        coalesce(in_rounds.seconds, spent.seconds) >= (runs.config -> 'compare' ->> 'budget')::double as is_over_budget,
         case
             when changes.round_kind = 'cold' then $max_cold_compiles
             when changes.wanted_margin is null then (runs.config -> 'compare' ->> 'max_rounds')::integer
@@ -38,6 +49,7 @@ with_settings as (
     from staging.paired_changes as changes
     inner join raw.runs using (run_id)
     left join spent using (run_id, stage, case_id)
+    left join in_rounds using (run_id, stage, case_id)
 )
 
 select

@@ -23,7 +23,8 @@ _MAX_LINE_LENGTH = 2000
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in _COMMANDS:
     module = import_module(f"{__name__}.{name}")
-    app.command(name.rstrip("_"), context_settings=getattr(module, "CONTEXT_SETTINGS", None))(getattr(module, name))
+    function, settings = getattr(module, name), getattr(module, "CONTEXT_SETTINGS", None)
+    app.command(name.rstrip("_"), cls=getattr(function, "command_class", None), context_settings=settings)(function)
 
 
 def _print_version(wanted: bool) -> None:

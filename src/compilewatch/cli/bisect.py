@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from compilewatch.cli import options
+from compilewatch.cli.commands import load_settings, plan_of, say_how_often
 from compilewatch.cli.ending import check_output, exit_on_interrupt, report_and_exit
 from compilewatch.cli.options import option
 from compilewatch.cli.project import ConfigOption, HomeOption
@@ -19,7 +20,7 @@ _METRIC = (
 )
 
 
-@options.with_flags
+@options.with_flags_or_command
 def bisect(
     *,
     config_file: options.ConfigArgument = None,
@@ -40,21 +41,22 @@ def bisect(
     home: HomeOption = None,
 ) -> None:
     """Find the first version in which a model's status, count or time changed."""
-    from compilewatch.execution.plans import plan_for
     from compilewatch.experiments import from_regression, requests
-    from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
     from compilewatch.service.launch import prefect_session
 
     project, progress = options.project_of(config_file, config, home), Progress()
     check_output(project.home, output)
-    settings = load_config(project.config_file, {**flags, "track": flags["track"] or "bisect"})
+    has_flags = any(flags.values())
+    flags |= {"track": flags["track"] or "bisect"}
+    settings = load_settings(project, flags)
     with exit_on_interrupt():
-        if regression and not any([good, bad, between, metric, *flags.values()]):
+        if regression and not any([good, bad, between, metric, has_flags]):
             found = from_regression.find_regression(project.home, regression)
             search = from_regression.bisection_of(project.home, found, settings, progress)
         elif good and bad and not regression:
-            plan, names = plan_for(project, settings, progress), [good, *(between or []), bad]
+            plan, names = plan_of(project, settings, flags, progress), [good, *(between or []), bad]
+            say_how_often(plan, progress, "at least once in each version that is tried")
             search = requests.bisection(project.home, plan, names, metric, Path.cwd(), progress)
         else:
             raise UsageError("Give --good and --bad, or --regression by itself.")

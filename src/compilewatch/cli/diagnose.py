@@ -1,5 +1,6 @@
 """compilewatch diagnose"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from compilewatch.cli import options
 from compilewatch.cli.arguments import split_arguments
+from compilewatch.cli.commands import load_settings, plan_of
 from compilewatch.cli.ending import exit_on_interrupt, report_and_exit
 from compilewatch.cli.project import ConfigOption, HomeOption
 from compilewatch.contract.errors import UsageError
@@ -21,7 +23,7 @@ _TRACK = "diagnose"  # so that a diagnosis does not add to the nightly's history
 _WHAT = "A run's id or `latest`, or else a config and models as for `run`.  [default: the latest run, if there is one]"
 
 
-@options.with_flags
+@options.with_flags_or_command
 def diagnose(
     *,
     words: Annotated[list[str] | None, typer.Argument(metavar="RUN|CONFIG|SPEC", help=_WHAT)] = None,
@@ -30,7 +32,8 @@ def diagnose(
     config: ConfigOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Find the line at which a model's compiled code goes wrong, with a minimal script and a checked workaround."""
+    """Find the line at which compiled code goes wrong, with a minimal script and a checked workaround."""
+    environment = dict(os.environ)  # before anything of ours is added to it
     from compilewatch.experiments import diagnosis_plans
     from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
@@ -49,7 +52,14 @@ def diagnose(
             f"{run_id!r} is taken as a run, which is diagnosed with its own models and environment. Give it without "
             "flags, or give the models with --model."
         )
-    settings = load_config(project.config_file, {**flags, "track": track})
+    flags |= {"track": track}
+    settings = load_settings(project, flags)
+    if flags["programs"]:
+        watching = plan_of(project, settings, flags, progress)
+        run_id, settings = (
+            _watch(project.home, watching, environment, progress),
+            load_config(project.config_file, {"track": track}),
+        )
     if run_id or (has_results(project.home) and not (has_flags or config_file or config)):
         run = diagnosis_plans.earlier_run(project.home, None if run_id == _LATEST else run_id)
         plans, left_out = diagnosis_plans.plans_of_failures(run, settings, progress), diagnosis_plans.undiagnosable(run)
@@ -74,6 +84,17 @@ def _is_run(word: str, *, after_model: bool) -> bool:
     if Path(word).exists() or word.lower().endswith((".py", ".toml")) or "/" in word:
         return False
     return word == _LATEST or word[:8].isdigit() or not after_model
+
+
+def _watch(home: "Home", plan: "Plan", environment: dict[str, str], progress: "Progress") -> str:
+    """Watch a program, say how that ended, and return the id of the run."""
+    from compilewatch.execution.attached import watch_here
+    from compilewatch.report.formats import render_verdict
+
+    is_here = plan.config.runner == "local"
+    run_id = watch_here(home, plan, environment, progress)[0] if is_here else _run_all(home, [plan], progress)[0]
+    progress.say(render_verdict(home, run_id))
+    return run_id
 
 
 def _run_all(home: "Home", plans: list["Plan"], progress: "Progress") -> list[str]:

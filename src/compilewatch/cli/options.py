@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from compilewatch.cli.arguments import split_arguments
+from compilewatch.cli.commands import COMMAND, TakesCommand, program_flags
 from compilewatch.cli.project import find_project
 from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.errors import UsageError
@@ -58,12 +59,36 @@ FailOn = Annotated[
 Format = Annotated[
     Literal["text", "markdown", "html", "json", "junit"], typer.Option("--format", help="The format of the report.")
 ]
+ProgramName = Annotated[
+    str | None,
+    option("--name", "NAME", "The program's name in the history.  [default: the script's name, without .py]"),
+]
+MaxCalls = Annotated[
+    int | None, option("--max-calls", "N", "Stop the program after this many compiled calls in one process.")
+]
 Output = Annotated[Path | None, typer.Option("--output", metavar="PATH", help="Write the report to this file.")]
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command all the options in _FLAGS. It receives their values as one dict, in its parameter `flags`."""
     return _with_options(command, list(_FLAGS))
+
+
+def with_flags_or_command(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `with_flags`. It also takes a program's command after `--`, which becomes `flags["programs"]`."""
+
+    def wrapper(
+        *, context: typer.Context, name: str | None, max_calls: int | None, flags: Flags, **others: Any
+    ) -> None:
+        programs = program_flags(context.meta.get(COMMAND), name, max_calls, flags)
+        command(flags=flags | {"programs": programs}, **others)
+
+    own = {"context": typer.Context, "name": ProgramName, "max_calls": MaxCalls}
+    added = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=own[key]) for key in own]
+    functools.update_wrapper(wrapper, command)
+    wrapper.__signature__ = inspect.Signature([*inspect.signature(command).parameters.values(), *added])  # type: ignore[attr-defined]
+    wrapper.command_class = TakesCommand  # type: ignore[attr-defined]
+    return with_flags(wrapper)
 
 
 def with_environment_flags(command: Callable[..., None]) -> Callable[..., None]:

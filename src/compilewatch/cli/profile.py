@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from compilewatch.cli import options
+from compilewatch.cli.commands import load_settings, plan_of, say_how_often
 from compilewatch.cli.ending import check_output, exit_on_interrupt, report_and_exit
 from compilewatch.cli.project import ConfigOption, HomeOption
 from compilewatch.contract.errors import UsageError
@@ -11,7 +12,7 @@ from compilewatch.contract.errors import UsageError
 _TRACK = "profile"  # so that it does not add to the nightly's history
 
 
-@options.with_flags
+@options.with_flags_or_command
 def profile(
     *,
     config_file: options.ConfigArgument = None,
@@ -30,21 +31,23 @@ def profile(
 ) -> None:
     """Show the time of each source line, eager and compiled, or in two environments."""
     from compilewatch.contract.stages import PROFILE
-    from compilewatch.execution.plans import plan_for
     from compilewatch.execution.run import Run
     from compilewatch.experiments import requests
-    from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
     from compilewatch.service.launch import prefect_session
 
     if (base is None) != (head is None):
         raise UsageError("Give both --base and --head, or neither. For the working tree, give --head .")
+    if base == "eager":
+        raise UsageError("A profile always has the eager times too. Leave out --base and --head.")
     project, progress = options.project_of(config_file, config, home), Progress()
     check_output(project.home, output)
     stages = [*(flags["stages"] or ["coverage", "performance"]), PROFILE]
-    settings = load_config(project.config_file, {**flags, "stages": stages, "track": flags["track"] or _TRACK})
+    flags |= {"stages": stages, "track": flags["track"] or _TRACK}
+    settings = load_settings(project, flags)
     with exit_on_interrupt():
-        plan = plan_for(project, settings, progress)
+        plan = plan_of(project, settings, flags, progress)
+        say_how_often(plan, progress, "three times" + (" on each side, and more to time it" if base else ""))
         if base and head:
             experiment = requests.comparison(project.home, plan, base, head, Path.cwd(), progress)
             runs = [experiment.base, experiment.head]

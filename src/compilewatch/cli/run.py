@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from compilewatch.cli import options
+from compilewatch.cli.commands import load_settings, plan_of
 from compilewatch.cli.ending import exit_on_interrupt, report_and_exit
 from compilewatch.cli.project import ConfigOption, HomeOption
 from compilewatch.contract.errors import ResumableError
 
 
-@options.with_flags
+@options.with_flags_or_command
 def run(
     *,
     config_file: options.ConfigArgument = None,
@@ -33,23 +34,26 @@ def run(
 
     --model, --suite, --stage, --mode, --dtype and --variant can be repeated.
     """
-    from compilewatch.execution.plans import plan_for
     from compilewatch.execution.run import Run
     from compilewatch.execution.run_journal import RunJournal
     from compilewatch.planning import derived
     from compilewatch.planning.config_file import load_config
+    from compilewatch.planning.programs import track_for_one_command
     from compilewatch.report.progress import Progress
     from compilewatch.runners.choice import choose_runner
     from compilewatch.service.launch import prefect_session
 
     project, progress = options.project_of(config_file, config, home), Progress()
-    settings = load_config(project.config_file, flags)
+    if flags["programs"] and not flags["track"]:
+        [name] = flags["programs"]
+        flags["track"] = track_for_one_command(load_config(project.config_file, {}), name, check=None)
+    settings = load_settings(project, flags)
     if resume:
         journal = RunJournal.for_resuming(project.home, resume, settings, [key for key in flags if flags[key]])
         on_workers = journal.plan.hardware is not None
         runs = [] if on_workers else [Run(journal, choose_runner(journal.plan, journal.runner, progress.say), progress)]
     else:
-        plan = derived.incremental(plan_for(project, settings, progress), incremental)
+        plan = derived.incremental(plan_of(project, settings, flags, progress), incremental)
         runs = [Run.new(project.home, plan, progress)]
         journal = runs[0].journal
     resume_hint = f"To finish: compilewatch run --resume {journal.run_id}"

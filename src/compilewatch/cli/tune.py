@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from compilewatch.cli import options
+from compilewatch.cli.commands import load_settings, plan_of, say_how_often
 from compilewatch.cli.ending import check_output, exit_on_interrupt, report_and_exit
 from compilewatch.cli.project import ConfigOption, HomeOption
 
@@ -10,7 +11,7 @@ _TRACK = "tune"  # so that it does not add to the nightly's history
 _BUDGET = "About how long to search, for each case.  [default: the config's tune.budget, or 600]"
 
 
-@options.with_flags
+@options.with_flags_or_command
 def tune(
     *,
     config_file: options.ConfigArgument = None,
@@ -22,18 +23,18 @@ def tune(
     config: ConfigOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Find the fastest settings of torch.compile that still give the right numbers."""
-    from compilewatch.execution.plans import plan_for
+    """Find the fastest way to compile a model or a program that still gives the right numbers."""
     from compilewatch.execution.run import Run
-    from compilewatch.planning.config_file import load_config
     from compilewatch.report.progress import Progress
     from compilewatch.service.launch import prefect_session
 
     project, progress = options.project_of(config_file, config, home), Progress()
     check_output(project.home, output)
     flags |= {"stages": [*(flags["stages"] or []), "tune"], "track": flags["track"] or _TRACK}
-    settings = load_config(project.config_file, flags | {"tune": None if budget is None else {"budget": budget}})
-    run = Run.new(project.home, plan_for(project, settings, progress), progress)
+    flags["tune"] = None if budget is None else {"budget": budget}
+    plan = plan_of(project, load_settings(project, flags), flags, progress)
+    say_how_often(plan, progress, "once for each candidate, and a few times more")
+    run = Run.new(project.home, plan, progress)
     with exit_on_interrupt(), prefect_session(project.home, progress, [run]):
         from compilewatch.flows.pipeline import pipeline
 

@@ -31,14 +31,9 @@ def watch(
     command: Annotated[
         list[str], typer.Argument(metavar="-- COMMAND...", help="The command that starts your program.")
     ],
-    name: Annotated[
-        str | None,
-        option("--name", "NAME", "The program's name in the history.  [default: the script's name, without .py]"),
-    ] = None,
+    name: options.ProgramName = None,
     check: _Check = None,
-    max_calls: Annotated[
-        int | None, option("--max-calls", "N", "Stop the program after this many compiled calls in one process.")
-    ] = None,
+    max_calls: options.MaxCalls = None,
     max_seconds: Annotated[
         float | None, option("--max-seconds", "SECONDS", "Stop the program after this many seconds.")
     ] = None,

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from compilewatch.contract.base import FrozenModel
+from compilewatch.contract.program_runs import RunOptions
 from compilewatch.contract.stages import Stage
 
 ExperimentKind = Literal["compare", "confirm", "bisect"]
@@ -49,6 +50,7 @@ class ExperimentRole(FrozenModel):
     label: str  # its environment, as the user named it
     base_run: str | None = None  # None in the base itself
     parent_run: str | None = None  # the nightly run whose suspect or regression is being examined
+    is_eager: bool = False  # whether its programs run with the compiler off
 
 
 class RoundRequest(FrozenModel):
@@ -56,6 +58,7 @@ class RoundRequest(FrozenModel):
 
     case_id: str
     kind: RoundKind
+    program_run: RunOptions | None = None  # if a program is to be traced, and not timed
 
 
 class RoundSide(FrozenModel):
@@ -76,6 +79,29 @@ class Round(FrozenModel):
     number: int
     base: RoundSide
     head: RoundSide
+    seconds: float | None = None  # of both sides
+
+
+class Divergence(FrozenModel):
+    """Where the numbers of a program first part from the base's, on one rank."""
+
+    rank: int | None
+    step: int | None
+    file: str | None
+    line: int | None
+    tensor: str | None = None
+    detail: str
+
+
+class Numbers(FrozenModel):
+    """Whether a program computes the same in the head as in the base. It is stored in the head run's journal."""
+
+    record: Literal["numbers"] = "numbers"
+    case_id: str
+    is_decided: bool
+    is_expected: bool = False  # whether other numbers are no regression, because the program itself was edited
+    detail: str | None = None  # how much was found to agree, or why nothing was decided
+    divergences: list[Divergence] = []
 
 
 class Confirmation(FrozenModel):

@@ -8,7 +8,8 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.devices import CPU, DeviceName
 from compilewatch.contract.diagnosis import EarlierFault, Failure
 from compilewatch.contract.measurements import EarlierTiming
-from compilewatch.contract.stages import Stage
+from compilewatch.contract.program_runs import RunOptions
+from compilewatch.contract.stages import STAGES, Stage
 
 
 class Job(FrozenModel):
@@ -25,6 +26,10 @@ class Job(FrozenModel):
     # A named pipe. If it is set, the stage times one round for each `RoundRequest` line, until the pipe closes.
     round_requests: Path | None = None
     streams: Path | None = None  # a folder of named pipes, which a watched program gets as stdin, stdout and stderr
+    is_eager: bool = False  # whether programs run with the compiler off
+    program_run: RunOptions | None = None  # that of the `RoundRequest` that is being served
+    # Whether the user has chosen the stage's environment. If not, a command keeps the interpreter that it names.
+    has_chosen_environment: bool = True
     # What came with the cases that an earlier stage emitted, by case id.
     failures: dict[str, Failure] = {}
     earlier_faults: dict[str, EarlierFault] = {}
@@ -39,6 +44,16 @@ class Job(FrozenModel):
     toolchain: Path  # compiler probes and precompiled headers, kept with the environment
     locks: Path  # the device's lock files, shared by all runs on this machine
     host_lock: Path | None = None  # locked while the host is alive; a stage that finds it unlocked exits
+
+    @property
+    def runs_programs(self) -> bool:
+        """Whether its cases are the user's own programs. A job never has those and others."""
+        return any(case.source.kind == "program" for case in self.cases)
+
+    @property
+    def has_network(self) -> bool:
+        """Whether it may download, and so gets the user's tokens."""
+        return STAGES[self.stage].network or self.runs_programs
 
     @property
     def interim_output(self) -> Path:

@@ -203,6 +203,10 @@ class CompiledFunction(FrozenModel):
     checking_s: float
     cache_hits: int
     cache_misses: int
+    # One call, without its backward pass. They are known if the Python of a few calls could be replayed.
+    eager_ms: float | None = None
+    compiled_ms: float | None = None
+    speedup: float | None = None
 
 
 class ProgramFinding(FrozenModel):
@@ -242,6 +246,8 @@ class Program(FrozenModel):
     skipped_frames: list[DynamoEvent]
     source_hash: str | None = None  # of the user's modules that were imported before its last compile
     was_interrupted: bool = False  # by Ctrl-C or a signal from outside, and not by one of its limits
+    step_ms: float | None = None  # from one call of its busiest function to the next, without compiling and checking
+    speedup: float | None = None  # of its timed functions together
 
 
 class Outcome(FrozenModel):

@@ -48,6 +48,7 @@ class Metric:
         return self.unit == "status"
 
 
+DIVERGENCES = "program_divergences"  # only `compare` measures it
 _Capture = partial(Metric, stage="coverage", unit="count", kind="exact", badge="capture")
 _Time = partial(Metric, stage="performance", kind="time", badge="slower")
 _RunTime = partial(_Time, unit="ms", min_change=0.02, usual_noise=0.1, leap=1.75, round_kind="times")
@@ -82,6 +83,7 @@ METRICS = {
         _Capture("program_graph_breaks", stage="watch", title="Graph breaks"),
         _Capture("program_recompiles", stage="watch", title="Recompiles"),
         _Capture("program_eager_fallbacks", stage="watch", title="Calls that ran eagerly"),
+        _Capture(DIVERGENCES, stage="watch", title="Numbers that part"),
         _RunTime("compiled_ms", title="Compiled time", timing="compiled_ms", prominence=1),
         _RunTime("kernel_ms", title="Kernel time", stage="microbench", timing="compiled_ms", prominence=1),
         _Ratio("speedup", title="Speedup", timing="speedup", prominence=2),
@@ -99,6 +101,8 @@ METRICS = {
         _PeakMemory("eager_peak_mb", title="Eager peak memory", column="performance.eager_peak_mb", prominence=-1),
         _CompileTime("cold_compile_s", title="Cold compile time", min_amount=0.5, round_kind="cold"),
         _CompileTime("warm_compile_s", title="Warm compile time", min_amount=0.2, round_kind="all"),
+        _RunTime("program_step_ms", stage="watch", title="Step time", column="program.step_ms", prominence=2),
+        _Ratio("program_speedup", stage="watch", title="Speedup", column="program.speedup", round_kind=None),
         _ProgramTime("program_run_s", title="Run time", column="program.run_s", round_kind="times", prominence=1),
         _ProgramTime(
             "program_compile_s",

@@ -1,4 +1,4 @@
-"""How one run of a program differs from a plain `watch`. The program's own process reads this, so it needs no package."""
+"""How one run of a program differs from a plain `watch`. The program reads this, so it needs no package."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +13,13 @@ class ProgramChange:
     keywords: dict[str, Any] = field(default_factory=dict)  # for each torch.compile in the user's own code
     settings: dict[str, Any] = field(default_factory=dict)  # by their full names, as in torch._dynamo.config.NAME
     by_block: bool = False  # whether a model's repeated blocks are compiled in its place
+    channels_last: bool = False
 
     def __or__(self, other: "ProgramChange") -> "ProgramChange":
         keywords, settings = self.keywords | other.keywords, self.settings | other.settings
-        return ProgramChange(keywords, settings, self.by_block or other.by_block)
+        return ProgramChange(
+            keywords, settings, self.by_block or other.by_block, self.channels_last or other.channels_last
+        )
 
 
 @dataclass(frozen=True)
@@ -37,4 +40,5 @@ class RunOptions:
     @staticmethod
     def from_json(values: dict[str, Any]) -> "RunOptions":
         change, profiled = values["change"], values["profiled"]
-        return RunOptions(**values | {"change": change and ProgramChange(**change), "profiled": profiled and (*profiled,)})
+        nested: dict[str, Any] = {"change": change and ProgramChange(**change), "profiled": profiled and (*profiled,)}
+        return RunOptions(**values | nested)

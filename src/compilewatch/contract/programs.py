@@ -1,5 +1,6 @@
 """The config's tables for watching a user's own program."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -34,6 +35,11 @@ class ProgramSettings(FrozenModel):
     @classmethod
     def of(cls, case: Case) -> Self:
         return cls.model_validate({"folder": case.source.target, **case.source.options})
+
+
+def is_python(word: str) -> bool:
+    """Return whether a command's first word names an interpreter."""
+    return bool(re.fullmatch(r"python[\d.]*", Path(word).name))
 
 
 def commands_of(cases: Iterable[Case]) -> dict[str, list[str]]:

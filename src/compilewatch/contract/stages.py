@@ -26,6 +26,7 @@ class StageSpec:
     timed: bool = False  # whether it measures time, which `compare` then does in alternating rounds
     # Whether it explains failures of the stage that it needs. The plan lists no cases for it, and it has no history.
     follows_failure: bool = False
+    takes_programs: bool = False  # besides models. A program must have been through the watch stage first.
 
 
 # In running order.
@@ -37,12 +38,12 @@ STAGES = {
         StageSpec("coverage", needs="load"),
         StageSpec("accuracy", needs="load"),
         StageSpec("performance", needs="accuracy", timed=True),
-        StageSpec(PROFILE, needs="accuracy", when="on request"),
-        StageSpec("tune", needs="accuracy", when="on request"),
+        StageSpec(WATCH, needs=ENVIRONMENT, cases="program", network=True, timed=True),
+        StageSpec(PROFILE, needs="accuracy", when="on request", takes_programs=True),
+        StageSpec("tune", needs="accuracy", when="on request", takes_programs=True),
         StageSpec("cache", needs="accuracy", suite="cache", when="on request"),
         StageSpec("microbench", needs=ENVIRONMENT, cases="kernel", suite="kernels", timed=True),
         StageSpec("exporters", needs=ENVIRONMENT, cases="exporter", suite="exporters", when="on request"),
-        StageSpec(WATCH, needs=ENVIRONMENT, cases="program", network=True, timed=True),
         StageSpec(DIAGNOSE, needs="accuracy", follows_failure=True),
     )
 }

@@ -5,6 +5,9 @@ from pydantic import Field
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.names import Status
 
+# Two rows of a program that are no way to compile it, and so are never chosen.
+SAVED_CACHE, NOT_COMPILED = "with a saved cache", "not compiled"
+
 
 class TuneSettings(FrozenModel):
     """The search for the fastest compile settings. See docs/tune.md."""
@@ -28,6 +31,7 @@ class Candidate(FrozenModel):
     eager_ms: list[float] = []
     is_measured_again: bool = False  # whether the lists are from processes that played no part in choosing it
     chosen: bool = False
+    totals_s: list[float] = []  # of a program: the time that each run spent compiling and calling
 
 
 class Tuning(FrozenModel):

@@ -16,6 +16,7 @@ from compilewatch.contract.home import Home
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.plan import Plan
+from compilewatch.contract.programs import commands_of
 from compilewatch.contract.records import Result
 from compilewatch.contract.stages import ENVIRONMENT, PERFORMANCE, STAGES, Stage
 from compilewatch.execution.privacy import kept_private
@@ -120,7 +121,7 @@ class Run:
         if pending := [each for each in case_ids if (stage, each) not in self.journal.outcomes]:
             self.progress.stage(stage, len(case_ids), len(pending))
             with log_failure(self.progress, stage):
-                self._execute(self._job(stage, pending), self.record)
+                self._execute_cases(stage, pending)
 
     def stage_for_rounds(self, stage: Stage, case_ids: list[str]) -> RunningStage:
         """Return the stage as a server that times one case per request. Its results are not stored by the run."""
@@ -158,12 +159,17 @@ class Run:
             self._execute(self._job(stage, self.plan.stages.get("load", [])), self.record)
         else:
             self.record([skip for each in journal.pending(stage) if (skip := journal.skipped_result(stage, each))])
-            if case_ids := journal.pending(stage):
-                self._execute(self._job(stage, case_ids), self.record)
+            self._execute_cases(stage, journal.pending(stage))
         if missing := journal.pending(stage):
             raise InfrastructureError(f"The {stage} stage ended with {len(missing)} of its cases not run.")
         if any(map(journal.pending, self.plan.stages)):  # otherwise the run's end publishes it
             journal.publish_so_far()
+
+    def _execute_cases(self, stage: Stage, case_ids: list[str]) -> None:
+        """Programs get a job of their own, because they may use the network and write in their folder."""
+        programs = commands_of(self.journal.cases[each] for each in case_ids)
+        for some in filter(None, ([each for each in case_ids if each not in programs], list(programs))):
+            self._execute(self._job(stage, some), self.record)
 
     def _execute(self, job: Job, record: Callable[[list[Result]], None]) -> None:
         with self._stage_lock:
@@ -198,7 +204,7 @@ class Run:
 
     def _job(self, stage: Stage, case_ids: list[str], *, is_recheck: bool = False) -> Job:
         assert self._toolchain
-        plan = self.plan
+        plan, config = self.plan, self.plan.config
         # When the user's code is a copy of a git revision, an editable install must not supply the working tree's.
         is_copy = plan.checkout and plan.checkout.is_copy
         copied = [path for path in plan.import_paths if is_copy and path.is_relative_to(cache_folder("revisions"))]
@@ -216,6 +222,8 @@ class Run:
             import_paths=plan.import_paths,
             priority_paths=copied,
             streams=self.streams,
+            is_eager=bool(self.journal.role and self.journal.role.is_eager),
+            has_chosen_environment=self._runner.name != "local" or any([config.torch, config.python, config.packages]),
             failures={case_id: each.failure for case_id, each in emitted.items() if each.failure},
             earlier_faults={case_id: each.earlier_fault for case_id, each in emitted.items() if each.earlier_fault},
             is_incremental=reuse is not None,

@@ -25,8 +25,10 @@ class Experiment:
         kind: ExperimentKind = "compare",
         parent_run: str | None = None,
     ) -> None:
-        self.home, self.progress, self._kind, self._parent_run = home, progress, kind, parent_run
+        self.home, self.progress, self.kind, self._parent_run = home, progress, kind, parent_run
         self.plan = with_common_runner(without_diagnosis(plan), list(sides))
+        self.is_gate = False  # whether a program that is already worse need not be timed
+        self.times_programs = True
         same_label = sides[0].label == sides[1].label
         self.base = self.new_run(sides[0], self.plan, None, "base" if same_label else None)
         self.id = self.base.id
@@ -35,7 +37,8 @@ class Experiment:
 
     def new_run(self, side: Side, plan: Plan, base_run: str | None, progress_prefix: str | None = None) -> Run:
         """Return a run of this experiment in the environment of `side`."""
-        role = ExperimentRole(kind=self._kind, label=side.label, base_run=base_run, parent_run=self._parent_run)
+        place = {"base_run": base_run, "parent_run": self._parent_run}
+        role = ExperimentRole(kind=self.kind, label=side.label, is_eager=side.is_eager, **place)
         return Run.new(self.home, side.apply_to(plan), self.progress.with_prefix(progress_prefix or side.label), role)
 
     def pair_with(self, head: Run) -> RunPair:

@@ -23,7 +23,7 @@ def cases_to_explain(changes: list[Row]) -> list[str]:
 
 def step_times(changes: list[Row], case_id: str) -> tuple[float | None, float | None]:
     """Return the compiled step's milliseconds in the base and the head, as the timing rounds measured them."""
-    rows = [row for row in changes if (row["case_id"], row["metric"]) == (case_id, "compiled_ms")]
+    rows = [row for row in changes if row["case_id"] == case_id and row["metric"] in ("compiled_ms", "program_step_ms")]
     return (rows[0]["base"], rows[0]["head"]) if rows else (None, None)
 
 

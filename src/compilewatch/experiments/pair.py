@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.experiments import Round, RoundRequest, RoundSide
@@ -10,7 +11,7 @@ from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.metrics import METRICS
 from compilewatch.contract.pooling import pool_processes
 from compilewatch.contract.records import Result
-from compilewatch.contract.stages import Stage
+from compilewatch.contract.stages import WATCH, Stage
 from compilewatch.execution.run import Run
 from compilewatch.execution.running_stage import RunningStage
 from compilewatch.experiments.stopping import NeedsMoreRounds
@@ -20,6 +21,15 @@ from compilewatch.store.schema import thresholds
 from compilewatch.store.select import Row, select
 
 _MAX_COLD_COMPILES = thresholds()["max_cold_compiles"]
+# A program is run once on each side first. It is timed if that went well, and gave a time that both sides have.
+_PROGRAMS_TO_TIME = """
+    select case_id from raw.program
+    inner join raw.results using (run_id, case_id)
+    where run_id in ($base, $head) and stage = 'watch' and is_complete and status in ('pass', 'inconclusive')
+    group by case_id
+    having count(*) = 2 and (count(run_s) = 2 or count(step_ms) filter (run_s is null) = 1)
+    order by case_id
+"""
 
 
 class RunPair:
@@ -43,6 +53,10 @@ class RunPair:
 
     def cases_to_time(self, stage: Stage) -> list[str]:
         """Return the ids of the cases that still need timing, and that both runs can time."""
+        if stage == WATCH:
+            database = self._preview.of(self._base.id, self._head.id)
+            found = database.execute(_PROGRAMS_TO_TIME, {"base": self._base.id, "head": self._head.id}).fetchall()
+            return [case_id for (case_id,) in found if case_id not in self._failed]
 
         def can_time(run: Run, case_id: str) -> bool:
             outcome = run.journal.outcomes.get((stage, case_id))
@@ -51,10 +65,13 @@ class RunPair:
         pending = [each for each in self._head.journal.pending(stage) if each not in self._failed]
         return [each for each in pending if all(can_time(run, each) for run in self.runs)]
 
+    def leave_untimed(self, case_ids: Iterable[str]) -> None:
+        self._failed.update(case_ids)
+
     def time_in_rounds(self, stage: Stage, needs_more_rounds: NeedsMoreRounds, deadline: float) -> None:
         """Run rounds until no case needs another, then store each case's pooled result in both runs."""
         case_ids, total = self.cases_to_time(stage), len(self.plan.stages[stage])
-        for run in self.runs:
+        for run in self.runs if stage != WATCH else ():
             run.progress.stage(stage, total, total)
         with contextlib.ExitStack() as running:
             stages: list[RunningStage] = []
@@ -110,16 +127,20 @@ class RunPair:
         if self._concurrent and any(result.outcome.status == "oom" for result in results):
             self._concurrent = False  # the round is requested again, one side at a time
             return
-        self._seconds[case_id] += sum(result.seconds or 0 for result in results)
+        self._seconds[case_id] += (seconds := sum(result.seconds or 0 for result in results))
         if any(result.outcome.status != "pass" for result in results):
             self._failed.add(case_id)
             for run, result in zip(self.runs, results, strict=True):
+                if result.outcome.status != "pass" and stage == WATCH:  # it has its status from its first run
+                    run.progress.say(f"  a timing round ended with {result.outcome.status}: {result.outcome.detail}")
                 run.record([result] if result.outcome.status != "pass" else [])
             return
         rounds[case_id] += 1
         base, head = (_round_side(result.outcome) for result in results)
         number = self._warm_rounds[case_id] + self._cold_rounds[case_id]
-        self._head.journal.append(Round(stage=stage, case_id=case_id, number=number, base=base, head=head))
+        self._head.journal.append(
+            Round(stage=stage, case_id=case_id, number=number, base=base, head=head, seconds=seconds)
+        )
         if not is_cold:
             for run, result in zip(self.runs, results, strict=True):
                 self._outcomes[run, case_id].append(result.outcome)

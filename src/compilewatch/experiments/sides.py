@@ -17,6 +17,7 @@ from compilewatch.planning.derived import only_cases, pinned_to, relocated, with
 from compilewatch.runners import versions
 from compilewatch.runners.cache import cache_folder
 
+EAGER = "eager"
 _PREFIXES = ("torch", "python", "image", "git")  # as in git:main, for a name that could mean several things
 _ENVIRONMENT_KEYS = ("torch", "python", "base_image", "packages")  # of the config
 TORCH_VERSION = re.compile(r"latest|nightly|\d+\.\d+(\.\d+)?((a|b|rc|\.dev|\.post)\d+)*(\+[\w.]+)?")
@@ -31,6 +32,7 @@ class Side:
     settings: dict[str, object] = field(default_factory=dict)  # config keys that differ from the project's
     commit: str | None = None  # of the user's code, in place of the working tree
     environment: Environment | None = None  # an earlier run's, whose package versions are to be installed again
+    is_eager: bool = False  # whether programs run with the compiler off
 
     @property
     def version(self) -> str | None:
@@ -54,6 +56,8 @@ def parse_side(text: str, plan: Plan, folder: Path) -> Side:
     label, path = mask(name), (folder / Path(name).expanduser()).absolute()
     if text == ".":
         return Side("the working tree")
+    if text == EAGER:
+        return Side(EAGER, is_eager=True)
     if kind in ("torch", None) and name.endswith(".whl"):
         return Side(label.rpartition("/")[2], {"torch": name if "://" in name else str(path), "python": None})
     if kind == "torch" or (kind is None and (TORCH_VERSION.fullmatch(name) or NIGHTLY_DATE.fullmatch(name))):

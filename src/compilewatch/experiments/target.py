@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.experiments import BisectStep, StepVerdict
-from compilewatch.contract.metrics import METRICS
+from compilewatch.contract.metrics import DIVERGENCES, METRICS
 from compilewatch.contract.stages import ENVIRONMENT, TIMED_STAGES
 from compilewatch.experiments.explanation import EXPLAINED_METRICS
 from compilewatch.experiments.stopping import CHANGED
@@ -14,7 +14,9 @@ from compilewatch.store.select import Row
 
 # The metrics that a comparison measures, in the order in which a bisection tries them.
 BISECTABLE = [
-    name for name, each in METRICS.items() if each.stage != ENVIRONMENT and (each.kind == "exact" or each.round_kind)
+    name
+    for name, each in METRICS.items()
+    if each.stage != ENVIRONMENT and name != DIVERGENCES and (each.kind == "exact" or each.round_kind)
 ]
 
 

@@ -9,7 +9,7 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.stages import ENVIRONMENT, STAGES, Stage
+from compilewatch.contract.stages import ENVIRONMENT, STAGES, WATCH, Stage
 from compilewatch.planning.catalog import built_in_models, model_suites
 from compilewatch.planning.device import choose_device
 from compilewatch.planning.exporters import exporter_cases
@@ -60,6 +60,8 @@ def make_plan(
     }
     stages = _select_stages(config, suites, exports_models)
     unfiltered = {stage: cases_of_kind[kind]() for stage in stages if (kind := STAGES[stage].cases)}
+    for stage in (stage for stage in stages if STAGES[stage].takes_programs):
+        unfiltered[stage] = [*unfiltered[stage], *unfiltered[WATCH]]
     names = {name for cases in unfiltered.values() for case in cases for name in matchable_names(case)}
     warnings = list(spelling_warnings(config, {*names, *built_in_models()}))
 
@@ -101,6 +103,8 @@ def _select_stages(config: Config, suites: list[str], exports_models: bool) -> l
     wanted.update(stage for suite, stage in STAGE_OF_SUITE.items() if suite in suites)
     if exports_models:  # exporters have no network, so the stage that downloads models must run first
         wanted.add(next(stage for stage, spec in STAGES.items() if spec.network))
+    if any(STAGES[stage].takes_programs for stage in wanted):
+        wanted.add(WATCH)
     for stage, spec in reversed(STAGES.items()):
         if stage in wanted and spec.needs:
             wanted.add(spec.needs)

@@ -38,6 +38,13 @@ def for_one_command(config: Config, flags: Mapping[str, Any], check: bool | None
     return config.model_copy(update=update)
 
 
+def for_given_command(config: Config, flags: Mapping[str, Any]) -> Config:
+    """Return the config for a command that is given after `--`. It needs the packages that are installed here."""
+    update: dict[str, Any] = {"include": [], "exclude": [], "overrides": {}, "stages": flags["stages"] or []}
+    update["runner"] = config.runner if flags["runner"] or flags["base_image"] else "local"
+    return config.model_copy(update=update | {"timeout": flags["timeout"] or _NO_TIMEOUT})
+
+
 def track_for_one_command(config: Config, name: str, check: bool | None) -> str:
     """Return the track that `compilewatch watch` joins if none is named. `config` is the project's own.
 

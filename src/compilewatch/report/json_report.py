@@ -52,6 +52,7 @@ def experiment_as_json(report: ExperimentReport) -> str:
         "verdict": experiment_verdict(report),
         "runs": report.runs,
         "comparisons": report.comparisons,
+        "divergences": report.divergences,
         "new_graph_breaks": report.new_graph_breaks,
         "code_changes": report.code_changes,
         "steps": report.steps,

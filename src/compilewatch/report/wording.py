@@ -2,7 +2,7 @@
 
 import math
 
-from compilewatch.contract.metrics import METRICS
+from compilewatch.contract.metrics import DIVERGENCES, METRICS
 from compilewatch.report.rows import cell, grouped
 from compilewatch.store.select import Row
 
@@ -100,6 +100,8 @@ def headline(row: Row) -> str:
 
 def change_words(row: Row) -> str:
     """Return a row of `comparisons` as a change from the base to the head."""
+    if row["metric"] == DIVERGENCES:
+        return "its numbers part" if row["head"] else str(row["detail"])
     if row["head_status"]:
         return f"{metric_name(row['metric'])} {' -> '.join(dict.fromkeys([row['base_status'], row['head_status']]))}"
     if row["rounds"]:

@@ -13,7 +13,6 @@ from compilewatch.contract.job import Job
 from compilewatch.contract.model_libraries import MODEL_LIBRARIES
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.stages import STAGES
 from compilewatch.engine.secrets.names import credentials_in
 from compilewatch.runners import model_libraries, requirements
 from compilewatch.runners.base import Say, StageProcess
@@ -71,7 +70,7 @@ class LocalRunner:
 
     def start(self, job: Job, job_file: Path) -> StageProcess:
         # A program of the user's runs with its own packages only.
-        libraries = None if STAGES[job.stage].cases == "program" else self._libraries
+        libraries = None if job.runs_programs else self._libraries
         if self._server and libraries != self._libraries_of_server:
             self._server.release()
             self._server = None
@@ -83,7 +82,7 @@ class LocalRunner:
         elif self._server is None or not self._server.is_alive():
             self._server = ForkServer.reuse_or_start(self.python, job, libraries)
         secrets = job_variables(job)
-        if STAGES[job.stage].network:
+        if job.has_network:
             secrets |= {
                 name: value for name, value in credentials_in(os.environ).items() if not name.startswith("PREFECT_")
             }

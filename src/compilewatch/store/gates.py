@@ -35,6 +35,12 @@ _QUERIES: dict[Gate, str] = {
 }
 _HEAD = "select coalesce(head_run, run_id) from experiments where run_id = ?"
 _WORSE = "from comparisons where run_id = $run and verdict = 'worse'"
+# A program does not pass if its numbers part, or could not be compared.
+_FAILURE_IN_HEAD = f"""
+    select case_id {_QUERIES["failure"]}
+    union all
+    select case_id from raw.numbers where run_id = $run and not is_expected and (not is_decided or len(divergences) > 0)
+"""
 
 _STATE = """
     select state, run_id in (select run_id from raw.program where was_interrupted) as has_interrupted_program
@@ -53,6 +59,9 @@ _NOTHING_PROVEN = """
         where run_id = $run and stage != 'environment' and not is_excused
         group by case_id
     ),
+    compared as (
+        select case_id from raw.numbers where run_id = $run and is_decided
+    ),
     accepted as (
         select case_id from regressions
         inner join runs using (track, device)
@@ -60,7 +69,7 @@ _NOTHING_PROVEN = """
     )
     select 1 from cases
     where (select runner from raw.runs where run_id = $run) != 'import'
-    having bool_and(proves_nothing and case_id not in (from accepted))
+    having bool_and(proves_nothing and case_id not in (from accepted union all from compared))
 """
 
 
@@ -71,7 +80,7 @@ def should_fail(home: Home, run_id: str, fail_on: Gate) -> bool:
         sql, run_ids = _QUERIES[fail_on], [run_id]
         if experiment := experiment_of(database, run_id):
             [(run_id,)] = database.execute(_HEAD, [experiment]).fetchall()
-            sql, run_ids = sql if fail_on == "failure" else _WORSE, [experiment, run_id]
+            sql, run_ids = _FAILURE_IN_HEAD if fail_on == "failure" else _WORSE, [experiment, run_id]
         return (
             any(why_unfinished(database, each) for each in run_ids)
             or proves_nothing(database, run_id)

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.errors import InfrastructureError, UsageError
-from compilewatch.contract.experiments import BisectResult, BisectStep, Confirmation, Round
+from compilewatch.contract.experiments import BisectResult, BisectStep, Confirmation, Numbers, Round
 from compilewatch.contract.profiles import Explanation
 from compilewatch.contract.records import (
     FORMAT,
@@ -22,7 +22,7 @@ from compilewatch.contract.records import (
     RunStarted,
 )
 
-ExperimentRecord = Round | Confirmation | BisectStep | BisectResult | Explanation
+ExperimentRecord = Round | Numbers | Confirmation | BisectStep | BisectResult | Explanation
 Record = RunStarted | RunChanged | Result | ImportStarted | ImportedCases | RegressionAccepted | ExperimentRecord
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
 

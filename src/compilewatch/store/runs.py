@@ -1,5 +1,8 @@
 """Look up stored runs, and the models that they measured."""
 
+import json
+from typing import Any
+
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError
@@ -62,6 +65,22 @@ def experiment_of(database: DuckDBPyConnection, run_id: str) -> str | None:
     """Return the id of the comparison, confirmation or bisection that a run is part of, if any."""
     [(experiment,)] = database.execute("select experiment from runs where run_id = ?", [run_id]).fetchall()
     return str(experiment) if experiment else None
+
+
+@retry_if_rebuilt
+def watched_program(home: Home, name: str) -> dict[str, Any] | None:
+    """Return the settings with which a program of this name was last run, if one was."""
+    if not has_results(home):
+        return None
+    refuse_newer_home(home)
+    latest = """
+        select config ->> 'programs' from raw.runs
+        semi join (from raw.cases where model = ? and spec = '') using (run_id)
+        order by ordered_at desc limit 1
+    """
+    with reading(home) as database:
+        found = database.execute(latest, [name]).fetchall()
+    return json.loads(found[0][0]).get(name) if found else None
 
 
 @retry_if_rebuilt

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from compilewatch.contract.measurements import CompiledFunction, DynamoEvent, ProgramFinding
-from compilewatch.engine.watch.process_log import Counts
+from compilewatch.engine.watch.process_log import Counts, Event
 from compilewatch.watching.cures import explain_graph_break, explain_recompile
+from compilewatch.watching.times import call_times
 
-Event = dict[str, Any]  # see engine/watch/process_log.py
 _MAX_FINDINGS = 200  # of one kind, for one function
 _CHECK_IT_APART = "Check it on its own with compilewatch.check, or accept that it is unchecked with --no-check."
 _RUN_LONGER = "Let the program run for a few more steps."
@@ -51,6 +51,7 @@ class FunctionLog:
             checking_s=self.counts[Counts.CHECKING_MICROSECONDS] / 1e6,
             cache_hits=cache["hit"],
             cache_misses=cache["miss"] + cache["bypass"],
+            **call_times(self._events["times"]),
         )
 
     def sites(self, kind: str) -> list[DynamoEvent]:

@@ -13,7 +13,7 @@ from typing import Literal
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.program_runs import RunOptions
-from compilewatch.contract.programs import ProgramSettings, WatchSettings
+from compilewatch.contract.programs import ProgramSettings, WatchSettings, is_python
 from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.engine.watch.process_log import INTACT, STOP, VARIABLE, Instructions, watched_processes
 from compilewatch.watching import processes
@@ -35,6 +35,7 @@ _KEPT_OUTPUT_CHARACTERS = 2000
 class ProgramStart(FrozenModel):
     command: str
     time: float
+    is_eager: bool = False
 
 
 class ProgramEnd(FrozenModel):
@@ -53,6 +54,12 @@ class ProgramEnd(FrozenModel):
         # A shell exits with 128 plus the number of the signal that ended its command.
         stops = [code for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) for code in (-each, 128 + each)]
         return self.signal_passed_on is not None or (self.exit_code in stops and not self.limit_reached)
+
+
+def with_plain_python(program: ProgramSettings) -> ProgramSettings:
+    """Replace the path of an interpreter by `python`, which then means that of the chosen environment."""
+    first, *arguments = program.command
+    return program.model_copy(update={"command": ["python", *arguments]}) if is_python(first) else program
 
 
 def _with_interpreter(
@@ -80,11 +87,13 @@ def run_program(
     """
     logs.mkdir(parents=True, exist_ok=True)
     secrets, given = Secrets([program.command], environment), Secrets([program.command], {}).values
-    wanted = {"check": settings.check and options.checks, "eager_random": settings.eager_random or options.eager_random}
+    checks = settings.check and options.checks and not options.is_eager
+    wanted = {"check": checks, "eager_random": settings.eager_random or options.eager_random}
     instructions = Instructions(
         str(logs), **settings.model_dump() | wanted, max_calls=program.max_calls, secrets=given, options=options
     )
-    start = ProgramStart(command=shlex.join(secrets.mask_command(program.command)), time=time.time())
+    command = shlex.join(secrets.mask_command(program.command))
+    start = ProgramStart(command=command, time=time.time(), is_eager=options.is_eager)
     (logs / INTACT).touch()
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")
     if python:

@@ -18,16 +18,22 @@ from compilewatch.contract.names import Status
 from compilewatch.contract.records import Result
 from compilewatch.contract.stages import WATCH
 from compilewatch.engine.watch import process_log
-from compilewatch.engine.watch.process_log import Activity
-from compilewatch.watching.findings import Event, FunctionLog
+from compilewatch.engine.watch.process_log import Activity, Event
+from compilewatch.watching import times
+from compilewatch.watching.findings import FunctionLog
 from compilewatch.watching.launch import END_FILE, START_FILE, ProgramEnd, ProgramStart
 
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _SHELL_SIGNAL_OFFSET = 128  # a shell exits with this plus the number of the signal that ended its command
 
 
-def log_folder(artifacts: Path, case_id: str) -> Path:
-    return artifacts / f"{case_id}-watch"
+def log_folder(artifacts: Path, case_id: str, *, is_checked: bool = True) -> Path:
+    """Return the folder for a program's logs. Its further runs, which check nothing, share another."""
+    return artifacts / f"{case_id}-{'watch' if is_checked else 'round'}"
+
+
+def read_events(folder: Path) -> list[Event]:
+    return [event for file in sorted(folder.glob("*.jsonl")) for event in process_log.read_process(file)[0]]
 
 
 def read_end(folder: Path) -> ProgramEnd | None:
@@ -61,12 +67,13 @@ def read_outcome(
     status, detail = (
         _wrong_result(program)
         or _failure(end, cut_short, {activity for _, activity in processes})
+        or (start.is_eager and ("inconclusive", "the compiler was off"))
         or _not_all_seen(folder, end, logs)
         or _nothing_proven(program, folder)
         or ("pass", _limits_of_a_pass(program, end, logs))
     )
     if not program.is_complete or status not in ("pass", "inconclusive"):  # such times do not compare with others
-        program = program.model_copy(update={"run_s": None, "cold_compile_s": None})
+        program = program.model_copy(update=dict.fromkeys(["run_s", "cold_compile_s", "step_ms", "speedup"]))
     described = next((each for each in events if each["kind"] == "environment" and with_environment), None)
     environment = described and Environment(**{key: described[key] for key in Environment.model_fields})
     return Outcome(status=status, detail=detail, program=program, environment=environment or None)
@@ -74,6 +81,7 @@ def read_outcome(
 
 def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog], events: list[Event]) -> Program:
     own_faults = [each["detail"] for each in events if each["kind"] == "own fault"]
+    logs = [] if start.is_eager else logs
     functions = [log.summary() for log in logs]
     findings = [finding for log in logs for finding in log.findings()]
     for trace in own_faults[:1]:
@@ -89,7 +97,9 @@ def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog
         compile_s=compile_s,
         checking_s=checking_s,
         cold_compile_s=compile_s if is_cold else None,
-        run_s=max(0, end.seconds - compile_s - checking_s) if end else None,
+        run_s=max(0, end.seconds - compile_s - checking_s) if end and not start.is_eager else None,
+        step_ms=times.step_ms(events),
+        speedup=times.overall_speedup(functions),
         compiled_calls=sum(each.calls for each in functions),
         checked_calls=sum(each.checked_calls for each in functions),
         eager_fallbacks=sum(each.eager_calls for each in functions),

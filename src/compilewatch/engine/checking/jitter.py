@@ -56,7 +56,9 @@ def jitter_results(run_number: int, device: Device, loudness: float = 1) -> Inst
         size = values.abs().nan_to_num_(0, 0, 0)
         if is_sum and values.dim() and "softmax" not in name and result.element_size() > 2:
             size += size.mean(-1, keepdim=True)  # a sum's error follows the size of its terms, not of its result
-        roundings = 1 if result.element_size() == 2 else 4 * loudness  # 16-bit operators compute in float32, and round once
+        roundings = (
+            1 if result.element_size() == 2 else 4 * loudness
+        )  # 16-bit operators compute in float32, and round once
         relative_error = device.reduced_precision(name, result) or roundings * torch.finfo(result.dtype).eps
         noise = torch.empty_like(size).uniform_(-1, 1, generator=generators[result.device])
         moved = values + sign * relative_error * noise * size

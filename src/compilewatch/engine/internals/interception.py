@@ -169,6 +169,29 @@ def follow_compiles(listener: CompileListener) -> Iterator[None]:
         yield
 
 
+def as_compile_entry_point(function: Function) -> Function:
+    """Return a stand-in for torch.compile that Dynamo leaves alone, even if compiled code calls it."""
+    eval_frame.skip_code(function.__code__)
+    return function
+
+
+def compile_in_place(module: torch.nn.Module, compile_: Function, keywords: dict[str, Any]) -> None:
+    """Do what `Module.compile` does, with another function than torch.compile."""
+    module._compiled_call_impl = compile_(module._call_impl, **keywords)
+
+
+def with_visible_launches() -> contextlib.AbstractContextManager[Any]:
+    """Leave out CUDA graphs and the C++ wrapper, whichever way they are asked for. Both hide kernels from a profile."""
+    wrapper = torch._TorchCompileInductorWrapper
+    start = wrapper.__init__
+
+    def on_start(self: Any, *args: Any, **kwargs: Any) -> None:
+        start(self, *args, **kwargs)
+        self.config |= {"triton.cudagraphs": False, "cpp_wrapper": False}
+
+    return patch.object(wrapper, "__init__", on_start)
+
+
 def use_eager_random_numbers() -> contextlib.AbstractContextManager[Any]:
     from torch._inductor import config
 

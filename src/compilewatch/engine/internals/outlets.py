@@ -13,7 +13,11 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 _READS = ("item", "tolist", "numpy", "__float__", "__int__", "__format__", "__repr__", "__array__")
 # Each takes what is to be saved first. Programs import the public functions by name, so those cannot be replaced.
-_SAVERS = (("torch.serialization", "_save"), ("safetensors.torch", "_flatten"), ("safetensors.torch", "_flatten_as_ptr"))
+_SAVERS = (
+    ("torch.serialization", "_save"),
+    ("safetensors.torch", "_flatten"),
+    ("safetensors.torch", "_flatten_as_ptr"),
+)
 Found = TypeVar("Found")
 
 

@@ -19,7 +19,6 @@ from compilewatch.engine.watch.sampling import Backoff, Series
 from compilewatch.engine.watch.state_changes import StateChanges
 
 
-
 @dataclass(eq=False)
 class WatchedFunction:
     """A function or a class of module that the program compiled. All instances of a module count as one."""

@@ -28,6 +28,7 @@ from typing import Any
 from compilewatch.contract.program_runs import RunOptions
 from compilewatch.engine.secrets.masking import Secrets
 
+Event = dict[str, Any]  # a line of the log
 VARIABLE = "COMPILEWATCH_WATCH"  # holds the `Instructions`, as JSON
 # Files that a process creates in the folder. The first three come from the watcher's sitecustomize.py.
 STARTED_PYTHON, IMPORTED_TORCH, NOT_INSTALLED, STOP = "started-python", "imported-torch", "not-installed", "stop"
@@ -72,6 +73,7 @@ class Counts:
     """The names of a function's counters."""
 
     CALLS, EAGER, WRONG = "calls", "eager", "wrong"
+    STEPS = "steps"  # the calls of one instance of it, outside backward passes
     CHECKED, GRADIENTS_CHECKED, REPLAYED = "checked", "gradients checked", "replayed"
     CHECKING_MICROSECONDS = "checking microseconds"
     BUSY_MICROSECONDS = "busy microseconds"  # of a process: from its first call to the end of its latest
@@ -173,7 +175,7 @@ def watched_processes(folder: Path) -> set[int]:
     return {int(file.stem.rpartition("-")[2]) for file in folder.glob("*-*.jsonl")}
 
 
-def read_process(events_file: Path) -> tuple[list[dict[str, Any]], Activity]:
+def read_process(events_file: Path) -> tuple[list[Event], Activity]:
     """Return a process's events, in which each counter has its `value`, and what the process was doing last."""
     lines = events_file.read_text(encoding="utf-8").split("\n")[:-1]  # a kill may have cut the last line short
     events, counts_file = [json.loads(line) for line in lines], events_file.with_suffix(".counts")

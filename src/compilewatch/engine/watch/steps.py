@@ -3,6 +3,7 @@
 import time
 
 from compilewatch.contract.program_runs import Place
+from compilewatch.engine.watch.process_log import Counts
 from compilewatch.engine.watch.reporter import Reporter
 
 _FIRST_STEPS = 2  # these fill caches, and create the optimizer's state
@@ -30,4 +31,5 @@ class StepClock:
                 batch = {"count": self._in_batch, "seconds": self._batch_seconds, "last": self.steps}
                 self._reporter.log.write("steps", self._place, **batch)
                 self._in_batch, self._batch_seconds, now = 0, 0, time.perf_counter()
+        self._reporter.log.count(self._place, Counts.STEPS)
         self.steps, self._last_tick, self._disturbances = self.steps + 1, now, budget.disturbances

@@ -27,12 +27,14 @@ from compilewatch.engine.replay.tensor_copier import collect_leftover_copies
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch.backward_passes import BackwardPasses
 from compilewatch.engine.watch.call_check import CallCheck
+from compilewatch.engine.watch.changes import Changer
 from compilewatch.engine.watch.functions import Finding, WatchedCall, WatchedFunction, own_place, place_of
 from compilewatch.engine.watch.graph_check import WatchedGraph
 from compilewatch.engine.watch.process_log import Activity, Counts, Instructions
 from compilewatch.engine.watch.reporter import Reporter
 from compilewatch.engine.watch.sampling import mode_of, signature_of
 from compilewatch.engine.watch.sources import SourceHasher
+from compilewatch.engine.watch.step_profiler import StepProfiler
 from compilewatch.engine.watch.steps import StepClock
 from compilewatch.engine.watch.stopping import wait_to_be_stopped
 from compilewatch.engine.watch.trace.tracer import Tracer
@@ -67,7 +69,10 @@ class Watcher:
         self._patches, self._options = contextlib.ExitStack(), instructions.options
         self._clocks: dict[Place, StepClock] = {}
         self._busy_until: float | None = None
+        self._has_trained = False
         self._tracer = Tracer(self._reporter, self._options) if self._options.is_traced else None
+        self._profiler = StepProfiler(self._reporter, self._options) if self._options.profiled else None
+        self._changer = Changer(self._reporter, self._options.change) if self._options.change else None
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def start(self) -> None:
@@ -76,8 +81,12 @@ class Watcher:
         enter(interception.intercept_compiled_functions(self.wrap))
         enter(interception.follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
-        if self._instructions.check or self._tracer:
+        if self._instructions.check or self._tracer or self._changer:
             enter(interception.intercept_backward_passes(self._around_backward_pass))
+        if self._changer:
+            enter(self._changer.applied())
+        if self._profiler:
+            self._profiler.start(self._patches)
         if self._instructions.eager_random:
             enter(interception.use_eager_random_numbers())
         self._is_watching = True
@@ -86,6 +95,8 @@ class Watcher:
         """Leave torch as it was. The functions that were compiled meanwhile go on working, unwatched."""
         self._is_watching = False
         self._patches.close()
+        if self._tracer:
+            self._tracer.stop()
 
     def wrap(self, compiled: Function, original: Function, settings: dict[str, Any] | None) -> Function:
         function = module = None
@@ -104,8 +115,8 @@ class Watcher:
                 return compiled(*args, **kwargs)
             if function.place not in self._clocks:
                 clock = self._clocks[function.place] = StepClock(self._reporter, function.place)
-            if clock and self._is_watching and not autograd.is_in_backward_pass():
-                clock.tick()
+            if self._is_watching and (clock or self._profiler) and not autograd.is_in_backward_pass():
+                self._begin_step(function, module, clock)
             if self._tracer:
                 make_call = partial(self._call, function, module, compiled, original, args, kwargs)
                 return self._tracer.call(function, make_call, args, kwargs)
@@ -168,6 +179,8 @@ class Watcher:
             return
         with self._reporter.own_faults():
             self._reporter.budget.leave_out(seconds)
+            if self._profiler:
+                self._profiler.on_compiled()
             if call := self._thread.call:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
             if function := self._compiled_for.get(compile_id):
@@ -184,6 +197,20 @@ class Watcher:
                 call.function.over_limit.add(code)
                 self._reporter.log.write("limit", call.function.place, call=call.number)
 
+    def _begin_step(self, function: WatchedFunction, module: Any, clock: StepClock | None) -> None:
+        if clock:
+            clock.tick()
+        if self._profiler:
+            self._profiler.on_call()
+            if clock and function.place == self._options.profiled and self._profiler.on_step(clock.steps, module):
+                self._stop_the_program()
+
+    def _stop_the_program(self) -> None:
+        self._is_watching = False  # so that the counts are the same in every run
+        if self._tracer:
+            self._tracer.stop()
+        wait_to_be_stopped(self._reporter.log)
+
     @contextlib.contextmanager
     def _around_backward_pass(self, roots: Any, inputs: Any) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
@@ -192,8 +219,12 @@ class Watcher:
             if self._instructions.check:
                 stack.enter_context(self._backward_passes.around(roots, inputs))
             yield
-        if self._busy_until is not None and self._is_watching:
-            self._note_busy()
+        if self._changer and self._is_watching and not this_thread.is_replaying:
+            if not self._has_trained:
+                self._has_trained = True
+                self._reporter.log.write("backward", None)
+            if self._busy_until is not None:
+                self._note_busy()
 
     def _note_busy(self) -> None:
         now = time.perf_counter()
@@ -217,11 +248,10 @@ class Watcher:
         kwargs: Any,
     ) -> Any:
         """Make one call. Without `original`, only its graphs can be checked."""
+        if self._changer and module in self._changer.later_blocks:
+            self._calls -= 1
         if self._is_watching and self._calls == self._instructions.max_calls:
-            self._is_watching = False  # so that the counts are the same in every run
-            if self._tracer:
-                self._tracer.is_on = False
-            wait_to_be_stopped(self._reporter.log)
+            self._stop_the_program()
         if not self._is_watching:
             return compiled(*args, **kwargs)
         reporter, series = self._reporter, self._reporter.budget.series((function, mode_of(module)))
@@ -254,7 +284,7 @@ class Watcher:
 
     def _choose(self, call: WatchedCall, args: Any, kwargs: Any) -> None:
         log = self._reporter.log
-        if self._calls == 0:
+        if self._busy_until is None:
             device = get_device("cuda" if torch.cuda.is_initialized() else "cpu")
             log.write("environment", None, **describe_environment(device))
             self._note_busy()
@@ -308,7 +338,7 @@ class Watcher:
     def _finish(self, call: WatchedCall) -> None:
         call.is_running, call.eager_error = False, None
         self._reporter.log_findings(call)
-        if self._options.change:
+        if self._changer:
             self._note_busy()
         events = self._events
         if events.breaks or events.recompiles or events.skipped_frames:

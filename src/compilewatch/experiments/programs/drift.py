@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,9 @@ from compilewatch.experiments.programs.gaps import PRESENCE, Gap, Position, Seri
 Gaps = dict[Series, list[Gap]]
 
 _FACTOR = 5  # by which a gap must exceed the noise's
-_LOOKAHEAD = 5  # errors grow in bursts, so a correct run may get somewhere this many steps, and half again, before noise
+_LOOKAHEAD = (
+    5  # errors grow in bursts, so a correct run may get somewhere this many steps, and half again, before noise
+)
 _BLIND = 0.5  # a limit above this would let nearly anything pass
 # A tensor that is too large or too small in step after step is wrong, even if no single step would show it.
 _BIASED_STEPS, _LEAST_BIAS, _BIAS_FACTOR = 8, 3e-3, 3
@@ -45,7 +46,7 @@ class Drift:
     def first_partings(self, gaps: Gaps) -> list[Parting]:
         """Return the earliest partings: the clearest one for each rank on which they happen."""
         found = [each for series, own in gaps.items() for each in self._partings(series, own)]
-        found = [each for each in found if each.gap.position < self._end.get(each.series.rank, (math.inf,))]
+        found = [each for each in found if self._is_comparable(each.series, each.gap)]
         first = min((each.moment for each in found), default=None)
         ranked = sorted((each for each in found if each.moment == first), key=_clarity)
         return list({each.series.rank: each for each in ranked}.values())
@@ -62,17 +63,22 @@ class Drift:
         return gap.rounding + _FACTOR * largest[reach - 1]
 
     def can_judge(self, series: Series, gap: Gap) -> bool:
-        return self.limit(series, gap) < _BLIND and gap.position < self._end.get(series.rank, (math.inf,))
+        return self.limit(series, gap) < _BLIND and self._is_comparable(series, gap)
 
     def has_moved(self, series: Series, until: Position) -> bool:
         """Return whether noise has changed a series at all, up to a position."""
         positions, largest = self._envelope(series)
         return bool(positions) and largest[max(0, bisect.bisect_right(positions, until) - 1)] > 0
 
+    def _is_comparable(self, series: Series, gap: Gap) -> bool:
+        return series.rank not in self._end or gap.position < self._end[series.rank]
+
     @cached_property
     def _end(self) -> dict[int | None, Position]:
         """Where noise alone makes a rank take another path, after which nothing can be compared."""
-        parted = [(own[0].position, key.rank) for gaps in self._noises for key, own in gaps.items() if key.path == PRESENCE]
+        parted = [
+            (own[0].position, key.rank) for gaps in self._noises for key, own in gaps.items() if key.path == PRESENCE
+        ]
         return {rank: position for position, rank in sorted(parted, key=lambda each: each[0], reverse=True)}
 
     def _envelope(self, series: Series) -> tuple[list[Position], list[float]]:

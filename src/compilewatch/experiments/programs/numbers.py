@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 from compilewatch.contract.experiments import Divergence, Numbers
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.program_runs import RunOptions
 from compilewatch.engine.watch.trace.trace_file import Kind
 from compilewatch.experiments.programs.drift import Drift, Gaps, Parting
-from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Series, Trace, gaps_between
+from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, Series, Trace, gaps_between
 from compilewatch.experiments.programs.wording import Describer, moment_of
+from compilewatch.watching.outcome import read_end
 
 Side = Literal["base", "head"]
 TRACED = RunOptions(is_seeded=True, is_traced=True)
@@ -30,7 +32,13 @@ class TracedRun:
 
     @property
     def exit_code(self) -> int | None:
-        return 0 if self.trace.was_stopped else self.outcome.program and self.outcome.program.exit_code
+        program = self.outcome.program
+        return None if program is None else 0 if self.trace.was_stopped else program.exit_code
+
+    @classmethod
+    def read(cls, outcome: Outcome, folder: Path) -> Self:
+        end = read_end(folder)
+        return cls(outcome, Trace.read(folder, was_stopped=bool(end and end.limit_reached)))
 
 
 class UndecidedError(Exception):
@@ -41,11 +49,17 @@ class NumbersComparison:
     """`run(side, options, purpose)` runs the program once more. `base` and `head` are its first runs."""
 
     def __init__(
-        self, case_id: str, base: TracedRun, head: TracedRun, run: Callable[[Side, RunOptions, str], TracedRun]
+        self,
+        case_id: str,
+        base: TracedRun,
+        head: TracedRun,
+        run: Callable[[Side, RunOptions, str], TracedRun],
+        *,
+        is_against_eager: bool,
     ) -> None:
         self._case_id, self._base, self._head, self._run = case_id, base, head, run
         self._checked = head  # its calls were checked against eager one by one, too
-        self._is_against_eager = bool(base.outcome.program and base.outcome.program.is_eager)
+        self._is_against_eager = is_against_eager
         sides = ("in eager", "when compiled") if self._is_against_eager else ("in the base", "in the head")
         self._words = Describer(base.trace, sides)
 
@@ -71,7 +85,9 @@ class NumbersComparison:
             gaps = {series: own for series, own in gaps.items() if series not in varying}
             if partings := drift.first_partings(gaps):
                 self._require_no_other_cause(partings[0], gaps, drift, is_coarse)
-                return [self._divergence(each) for each in sorted(partings, key=lambda each: each.series.rank or 0)], None
+                return [
+                    self._divergence(each) for each in sorted(partings, key=lambda each: each.series.rank or 0)
+                ], None
             if self._base.exit_code != self._head.exit_code:
                 return [self._other_ending()], None
             for series, gap in varying.items():
@@ -90,7 +106,7 @@ class NumbersComparison:
         return gaps_between(self._base.trace, self._head.trace)
 
     def _learn_drift(self) -> tuple[Drift, bool, dict[Series, Gap]]:
-        """Also return whether the program computes in few bits, and the values that it reads which vary by themselves."""
+        """Also return whether the program computes in few bits, and the values it reads that vary by themselves."""
         eager = self._base if self._is_against_eager else self._run_eager(_EAGER, "in eager")
         # Compiling holds a program up, so a program that follows the clock must show that here too.
         pause = min(self._checked.outcome.program.compile_s if self._checked.outcome.program else 0, _LONGEST_PAUSE)
@@ -132,7 +148,9 @@ class NumbersComparison:
         if self._has_other_draws(parting, gaps):
             raise UndecidedError(f"{where} differs, but the two sides have drawn other random numbers by then")
         is_ordered = all(each.is_ordered for run in (self._base, self._head) for each in run.trace.streams.values())
-        if not is_ordered and (not series.path.startswith("output") or any(each.is_sample for each in self._head.trace.moments)):
+        if not is_ordered and (
+            not series.path.startswith("output") or any(each.is_sample for each in self._head.trace.moments)
+        ):
             raise UndecidedError(f"{where} differs, but its threads or processes may have divided the work otherwise")
         is_programs_own = series.kind in (Kind.INPUTS, *_OUTLETS) and not drift.has_moved(series, gap.position)
         is_firm = gap.distance == float("inf") and not gap.is_discrete
@@ -183,7 +201,7 @@ class NumbersComparison:
 
     def _extent(self, gaps: Gaps, drift: Drift) -> str:
         """Say how much was compared. Raise if that is nothing for one of the functions."""
-        votes: dict[tuple[object, ...], list[bool]] = defaultdict(list)
+        votes: dict[tuple[int | None, Position], list[bool]] = defaultdict(list)
         moments = {}
         for series, own in gaps.items():
             for gap in own if series.kind in (Kind.OUTPUTS, Kind.GRADIENTS) and series.path != ALL_GRADIENTS else ():

@@ -31,7 +31,9 @@ class Describer:
         if series.kind in (Kind.INPUTS, Kind.OUTPUTS):
             return f"the call of {name}" if path in (ERROR, PRESENCE) else f"{path} of {name}"
         if path in (ERROR, PRESENCE):
-            return {Kind.GRADIENTS: "the optimizer's step", Kind.EXIT: "the program"}.get(series.kind, "the backward pass")
+            return {Kind.GRADIENTS: "the optimizer's step", Kind.EXIT: "the program"}.get(
+                series.kind, "the backward pass"
+            )
         if series.kind in (Kind.BACKWARD_PASS, Kind.GRADIENTS):
             own = "this rank's own" if series.kind is Kind.BACKWARD_PASS else "the"
             weight = "all weights" if path == ALL_GRADIENTS else self._names.get(name, {}).get(path, path)

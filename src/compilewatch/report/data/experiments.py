@@ -25,7 +25,7 @@ _COMPARISONS = """
         and comparisons.metric = 'accuracy_status'
     where comparisons.run_id = $run
     order by
-        comparisons.head_status is null, comparisons.rounds is not null,
+        metric != 'program_divergences', comparisons.head_status is null, comparisons.rounds is not null,
         metric not in (select metric from registry.metrics where timing = 'compiled_ms'),
         abs(ln(greatest(1 + change, 1e-9))) desc,
         comparisons.model, comparisons.mode, comparisons.dtype, comparisons.variant, metric
@@ -40,6 +40,7 @@ class ExperimentReport:
     head_results: RunResults  # of the base run, if the head never started
     runs: list[Row]  # the base, then the others in the order in which they started
     comparisons: list[Row]  # between the base and the head, the most important first
+    divergences: list[Row]
     new_graph_breaks: list[Row]
     code_changes: list[Row]
     steps: list[Row]  # from the good end to the bad
@@ -75,6 +76,7 @@ def read_experiment_report(database: DuckDBPyConnection, run_id: str) -> Experim
         head_results=head,
         runs=select(database, "from runs where experiment = $run order by run_id != $run, ordered_at", run_id),
         comparisons=select(database, _COMPARISONS, head.run_id),
+        divergences=head.view("divergences", "model, rank"),
         new_graph_breaks=breaks_with_cures(head.view("new_graph_breaks", "model, file, line")),
         code_changes=head.view("code_changes", "model, mode, dtype, variant"),
         steps=base.view("bisection_steps", "rank, step"),

@@ -75,7 +75,12 @@ def _program_sections(report: RunReport, home: Home) -> list[Section]:
     changes = regressions.blocks_by_title(report)
     del changes["No baseline"]
     program = programs.only_program(report.results, report.run, home)
-    return [Section(None, [overview.verdict(report), *program]), *_non_empty(changes)]
+    measured: dict[str, Sequence[Block]] = {
+        "Time by line": profiles.time_by_line(report.results, home),
+        "Tuning": tuning.tuning_blocks(report.results.tunings),
+        "Did not pass": failures.blocks(report.results, home, with_programs=False),
+    }
+    return [Section(None, [overview.verdict(report), *program]), *_non_empty(changes | measured)]
 
 
 def experiment_sections(report: ExperimentReport, home: Home) -> list[Section]:

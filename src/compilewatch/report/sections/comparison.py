@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from compilewatch.contract.home import Home
-from compilewatch.contract.metrics import METRICS
+from compilewatch.contract.metrics import DIVERGENCES, METRICS
 from compilewatch.report.data.experiments import ExperimentReport
 from compilewatch.report.document import Block, Facts, Table
 from compilewatch.report.rows import cell, grouped
@@ -15,6 +15,7 @@ from compilewatch.report.wording import (
     counted,
     first_line,
     label,
+    place,
     places_and_reasons,
     run_with_torch,
 )
@@ -46,6 +47,7 @@ def blocks_by_title(report: ExperimentReport, home: Home) -> dict[str, Sequence[
         f"{report.experiment['head']} against {report.experiment['base']}": [experiment_verdict(report)],
         "Worse": [case_facts(report, rows, home) for rows in worse],
         "Causes": causes(report),
+        "Programs": [program_facts(report, row) for row in report.comparisons if _is_told_apart(row)],
         "Not decided": [undecided_facts(rows) for rows in report.undecided_cases],
         "Better": [case_facts(report, rows, home) for rows in better],
         "Did not pass on either side": [Table(["case", "stage", "base", "head", "detail"], failing)] if failing else [],
@@ -58,14 +60,17 @@ def blocks_by_title(report: ExperimentReport, home: Home) -> dict[str, Sequence[
 def experiment_verdict(report: ExperimentReport) -> str:
     """Return the one-line summary of a comparison, a confirmation or a bisection."""
     if report.experiment["state"] != "completed":
-        return "No answer: the {kind} run's state is {state}.".format_map(report.experiment)
+        ending = "the {kind} run's state is {state}.".format_map(report.experiment)
+        found = len(grouped(report.with_verdict("worse"), "case_id")) if report.experiment["kind"] == "compare" else 0
+        return f"Worse in {counted(found, 'case')} so far; {ending}" if found else f"No answer: {ending}"
     if answer := report.bisection:
-        found = "{metric} of {model} changed between {last_good} and {first_bad}."
-        return found.format_map(answer) if answer["first_bad"] else str(answer["detail"])
+        changed = "{metric} of {model} changed between {last_good} and {first_bad}."
+        return changed.format_map(answer) if answer["first_bad"] else str(answer["detail"])
     worse, better = (len(grouped(report.with_verdict(verdict), "case_id")) for verdict in ("worse", "better"))
     cases = counted(len(grouped(report.comparisons, "case_id")), "case")
-    changed = {row["case_id"] for row in report.with_verdict("worse") if row["head_status"]}
-    failing = report.head_results.failing_cases - changed
+    explained = {row["case_id"] for row in report.with_verdict("worse") if row["head_status"]}
+    explained |= {row["case_id"] for row in report.comparisons if row["metric"] == DIVERGENCES}
+    failing = report.head_results.failing_cases - explained
     undecided = report.undecided_cases
     parts = [
         f"Worse in {worse} of {cases}" if worse else f"No worsening shown in {cases}",
@@ -85,6 +90,8 @@ def case_facts(report: ExperimentReport, rows: list[Row], home: Home) -> Facts:
     values = {
         "also": "\n".join(map(change_words, others)),
         "detail": most_severe["detail"],
+        "at": _partings(report, most_severe["case_id"]) if is_worse else None,
+        "pays off": next(filter(None, map(_pays_off, rows)), None),
         "new break": new_breaks(report, most_severe["case_id"]) if is_worse else None,
         "blame": most_severe["blame"],
         "repro": str(home.path / most_severe["repro"]) if is_worse and most_severe["repro"] else None,
@@ -94,8 +101,40 @@ def case_facts(report: ExperimentReport, rows: list[Row], home: Home) -> Facts:
 
 def undecided_facts(rows: list[Row]) -> Facts:
     """Return the entry for one case's rows of `comparisons` that neither showed a change nor ruled one out."""
-    lines = {row["metric"]: f"{change_interval(row)}, {conclusion_words(row)}" for row in rows}
-    return Facts(label(rows[0]), lines)
+    lines = {row["metric"]: f"{change_interval(row)}, {conclusion_words(row)}" for row in rows if row["rounds"]}
+    numbers = next((row["detail"] for row in rows if row["metric"] == DIVERGENCES), None)
+    return Facts(label(rows[0]), {"numbers": numbers, **lines})
+
+
+def program_facts(report: ExperimentReport, numbers: Row) -> Facts:
+    """Return the entry for a program whose numbers are no regression."""
+    if numbers["conclusion"] == "unchanged":
+        [own] = [row for row in report.head_results.programs if row["case_id"] == numbers["case_id"]]
+        ending = None if own["status"] == "pass" else f"{own['status']}: {first_line(own['detail'])}"
+        return Facts(f"{label(numbers)}: {numbers['detail']}", {"watched alone": ending})
+    values = {"detail": numbers["detail"], "at": _partings(report, numbers["case_id"])}
+    return Facts(f"{label(numbers)}: its numbers part, as they may, since its source was edited", values)
+
+
+def _is_told_apart(row: Row) -> bool:
+    return row["metric"] == DIVERGENCES and row["conclusion"] in ("unchanged", "expected")
+
+
+def _partings(report: ExperimentReport, case_id: str) -> str:
+    def words(row: Row) -> str:
+        parts = [
+            row["step"] and f"step {row['step']}",
+            None if row["rank"] is None else f"rank {row['rank']}",
+            place(row),
+        ]
+        return ", ".join(filter(None, parts))
+
+    return "\n".join(words(row) for row in report.divergences if row["case_id"] == case_id)
+
+
+def _pays_off(row: Row) -> str | None:
+    steps = row["pays_off_after"]
+    return f"after {steps:,} steps, which save as much time as compiling takes" if steps else None
 
 
 def new_breaks(report: ExperimentReport, case_id: str) -> str:

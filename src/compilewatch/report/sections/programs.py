@@ -5,7 +5,7 @@ import shlex
 from compilewatch.contract.home import Home
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.document import Block, Facts, table
-from compilewatch.report.rows import grouped
+from compilewatch.report.rows import cell, grouped
 from compilewatch.report.wording import counted
 from compilewatch.store.select import Row
 
@@ -94,6 +94,7 @@ def _facts(program: Row, results: RunResults) -> dict[str, str | None]:
         "command": program["command"],
         "calls": calls or None,
         "time": seconds and seconds.format_map(program),
+        "step": program["step_ms"] and f"{cell(program['step_ms'])} ms",
         "note": _note(program, results),
     }
 
@@ -122,6 +123,9 @@ def _function_row(row: Row) -> Row:
         "eager": row["eager_calls"] or None,
         "breaks": row["graph_breaks"],
         "recompiles": row["recompiles"],
+        "eager ms": row["eager_ms"],
+        "compiled ms": row["compiled_ms"],
+        "speedup": row["speedup"] and round(row["speedup"], 2),
         "compile s": row["compile_s"],
         "last compile": last,
         "cache hits": f"{row['cache_hits']} of {row['cache_hits'] + row['cache_misses']}",

@@ -8,7 +8,6 @@ from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
 from compilewatch.contract.import_roots import import_root
 from compilewatch.contract.job import Job
-from compilewatch.contract.stages import STAGES
 from compilewatch.runners import package_index, stage_variables
 
 _SYSTEM_FOLDERS = ("/", "/bin", "/dev", "/etc", "/home", "/lib", "/opt", "/run", "/tmp", "/usr", "/usr/local", "/var")
@@ -16,7 +15,7 @@ _SYSTEM_FOLDERS = ("/", "/bin", "/dev", "/etc", "/home", "/lib", "/opt", "/run",
 
 def for_stage(job: Job, code: Path) -> list[Mount]:
     """Return a stage's mounts. The user's code and ours are read-only, except the folder in which a program runs."""
-    downloads = STAGES[job.stage].network
+    downloads = job.has_network
     writable = {path: False for folder in _model_folders(job) for path in _mountable_parts(folder)}
     writable |= {code: False, **dict.fromkeys(stage_variables.download_folders().values(), downloads)}
     if downloads and (bundle := package_index.ca_bundle()):

@@ -13,7 +13,6 @@ from compilewatch.contract.errors import InfrastructureError, ResumableError
 from compilewatch.contract.job import Job
 from compilewatch.contract.names import RunnerName
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.stages import STAGES
 from compilewatch.engine.secrets.masking import mask
 from compilewatch.runners import docker_engine, owner, stage_variables
 from compilewatch.runners.base import Say, StageProcess
@@ -82,7 +81,7 @@ class DockerRunner:
                 labels=labels,
                 mounts=stage_mounts,
                 working_dir=mounts.working_folder(stage_mounts),
-                network_mode="host" if STAGES[job.stage].network else "none",
+                network_mode="host" if job.has_network else "none",
                 shm_size=_SHARED_MEMORY,
                 init=True,
                 device_requests=sandbox.gpu_requests(job.device, job.gpus),
@@ -103,7 +102,7 @@ class DockerRunner:
     def _variables(self, job: Job, code: Path) -> dict[str, str]:
         return {
             **stage_variables.from_host(*stage_variables.TUNING_PREFIXES),
-            **(stage_variables.for_downloading() if STAGES[job.stage].network else {"HF_HUB_OFFLINE": "1"}),
+            **(stage_variables.for_downloading() if job.has_network else {"HF_HUB_OFFLINE": "1"}),
             **stage_variables.for_every_stage(code),
             **job_variables(job),
             "HOME": "/tmp",

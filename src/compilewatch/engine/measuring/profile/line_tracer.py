@@ -5,6 +5,7 @@ This slows Python down, so a traced step tells only where operators come from. T
 
 import contextlib
 import sys
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -21,8 +22,8 @@ _LAYERS = f"{torch.nn.modules.__path__[0]}/"
 
 
 @contextlib.contextmanager
-def tracing_lines(finder: SiteFinder, model: torch.nn.Module) -> Iterator[None]:
-    module_names = {id(module): name for name, module in model.named_modules()}
+def tracing_lines(finder: SiteFinder, model: torch.nn.Module | None) -> Iterator[None]:
+    module_names = {id(module): name for name, module in model.named_modules()} if model else {}
     generated = f"{inductor.cache_folder()}/"
     open_ranges: dict[FrameType, list[Any]] = {}  # each frame's line, after its module if it has one
 
@@ -51,11 +52,16 @@ def tracing_lines(finder: SiteFinder, model: torch.nn.Module) -> Iterator[None]:
 
     # Inside a compiled function, Dynamo would try to compile these two as well.
     trace_frame, previous = torch.compiler.disable(on_event), sys.gettrace()
+    for frame, _ in reversed(list(traceback.walk_stack(sys._getframe()))):  # a program's loop is running already
+        frame.f_trace = on_call(frame, "call", None) or frame.f_trace
     sys.settrace(torch.compiler.disable(on_call))
     try:
         yield
     finally:
         sys.settrace(previous)
+        for frame in reversed(list(open_ranges)):
+            on_event(frame, "return", None)
+            frame.f_trace = None
 
 
 def _label(frame: FrameType) -> str:

@@ -12,8 +12,8 @@ from compilewatch.engine.devices import Device
 from compilewatch.engine.internals import dynamo, profiler
 from compilewatch.engine.internals.kernel_origins import GRAPH_LABEL, LAUNCH_LABEL
 from compilewatch.engine.measuring.profile.line_tracer import LAYER_LINE_LABEL, LINE_LABEL, MODULE_LABEL, tracing_lines
-from compilewatch.engine.measuring.profile.step_times import OperatorKey, eager_operators, milliseconds
-from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.measuring.profile.step_times import OperatorKey, Steps, eager_operators, milliseconds
+from compilewatch.engine.tensors import Function
 
 Place = tuple[str, int]  # a file and a line
 
@@ -28,12 +28,20 @@ class StepMap:
     peak_bytes: Counter[Place | int | None] = field(default_factory=Counter)  # by the line or launch that allocated
 
 
-def map_step(workload: Workload, finder: SiteFinder, device: Device) -> StepMap:
-    workload.reset()
+def mapping_steps(
+    model: torch.nn.Module | None,
+    finder: SiteFinder,
+    device: Device,
+    *,
+    is_compiled: bool,
+    reset: Function = lambda: None,
+) -> Steps[StepMap]:
+    """`reset` frees what the last step has left allocated."""
+    reset()
     first_node = dynamo.next_autograd_node()
     session = torch.profiler.profile(activities=device.profiler_activities, record_shapes=True)
-    with session, tracing_lines(finder, workload.module):
-        workload.step()
+    with session, tracing_lines(finder, model):
+        yield
         device.synchronize()
     found, events = StepMap(), session.events() or []
     forward_places: dict[int, Place] = {}  # by autograd's sequence number, which a backward function shares
@@ -49,24 +57,24 @@ def map_step(workload: Workload, finder: SiteFinder, device: Device) -> StepMap:
             found.operator_ms[place, inner.name.partition("::")[2].rstrip("_")] += milliseconds(inner, device)
             if not backward and inner.sequence_nr >= 0:  # the last operator with a number is the one that used it
                 forward_places[inner.sequence_nr] = place
-    if workload.compiler:
+    if is_compiled:
+        reset()
         by_order = {number - first_node: place for number, place in forward_places.items()}
-        found.peak_bytes = _alive_at_peak(workload, finder, device, by_order)
+        found.peak_bytes = yield from _alive_at_peak(model, finder, device, by_order)
     return found
 
 
 def _alive_at_peak(
-    workload: Workload, finder: SiteFinder, device: Device, node_places: dict[int, Place]
-) -> Counter[Place | int | None]:
+    model: torch.nn.Module | None, finder: SiteFinder, device: Device, node_places: dict[int, Place]
+) -> Steps[Counter[Place | int | None]]:
     """This takes a step of its own, because a profiler that records shapes may keep tensors alive.
 
     `node_places` has the lines of autograd's nodes, which it numbers from the start of a step.
     """
-    workload.reset()
     first_node = dynamo.next_autograd_node()
     session = torch.profiler.profile(activities=device.profiler_activities, profile_memory=True)
-    with session, tracing_lines(finder, workload.module):
-        workload.step()
+    with session, tracing_lines(finder, model):
+        yield
     alive: dict[int, profiler.Allocation] = {}
     total, peak, at_peak = 0, 0, list[profiler.Allocation]()
     for each in profiler.allocations(session, device.torch_device):

@@ -1,9 +1,9 @@
 """Profile steps, and divide each one's time into pieces that do not overlap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 
@@ -18,6 +18,9 @@ _NOT_OPERATORS = ("autograd::", "torch::", "FSDP::", "profiler::", "torch.distri
 
 OperatorKey = tuple[str, int]  # an operator's name, and how many calls of it came before in the step
 Overhead = Literal["guards", "wrapper", "python", "idle"]
+Measured = TypeVar("Measured")
+# A measurement that yields whenever a step is to be taken. A program's steps cannot be called: they are waited for.
+Steps = Generator[None, None, Measured]
 
 
 @dataclass
@@ -32,16 +35,27 @@ class StepTimes:
     python_in_gaps: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
 
-def profile_steps(step: Function, count: int, device: Device) -> torch.profiler.profile:
-    def run() -> None:
-        step()  # the profiler's own first use is slow
+def take_steps(steps: Steps[Measured], step: Function) -> Measured:
+    """Call `step` as often as the measurement asks, and return its result."""
+    try:
+        while True:
+            next(steps)
+            step()
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+    finally:
+        steps.close()
+
+
+def profiling_steps(count: int, device: Device) -> Steps[torch.profiler.profile]:
+    with torch.profiler.profile(activities=device.profiler_activities) as session:
+        yield  # the profiler's own first use is slow
         device.synchronize()
         for _ in range(count):
             with torch.profiler.record_function(_STEP_LABEL):
-                step()
+                yield
                 device.synchronize()
-
-    return device.profile(run)
+    return session  # type: ignore[no-any-return]
 
 
 def read_steps(session: torch.profiler.profile, broken_graphs: set[int], device: Device) -> Iterator[StepTimes]:

@@ -15,10 +15,12 @@ _HERE = Path(__file__).parent
 
 
 class _ImportHook:
-    """Finds modules as Python would, and calls `_after_import` when torch, Dynamo or NumPy's generator has been imported."""
+    """Finds modules as Python would, and calls `_after_import` for torch, Dynamo and NumPy's generator."""
 
-    def __init__(self, folder: Path, seed: Any) -> None:
-        self._folder, self._seed, self._is_finding = folder, seed, False
+    def __init__(self, folder: Path, options: Any) -> None:
+        self._folder, self._is_finding = folder, False
+        self._seed = _seed_python() if options["is_seeded"] else None
+        self._starts_early = bool(options["change"])
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in ("torch", "torch._dynamo", "numpy.random") or self._is_finding:
@@ -44,6 +46,8 @@ class _ImportHook:
                 (sys.modules[name].manual_seed if name == "torch" else sys.modules[name].seed)(self._seed)
             if name == "torch":
                 (self._folder / "imported-torch").touch()
+                if self._starts_early:  # torch.compile is to be replaced, and its own first call would be too late
+                    importlib.import_module("torch._dynamo")
             elif name == "torch._dynamo":
                 sys.meta_path.remove(self)
                 _import_our_package()
@@ -88,5 +92,5 @@ if __name__ == "sitecustomize":
         _instructions = json.loads(os.environ["COMPILEWATCH_WATCH"])
         _folder = Path(_instructions["folder"])
         (_folder / "started-python").touch()
-        sys.meta_path.insert(0, _ImportHook(_folder, _seed_python() if _instructions["options"]["is_seeded"] else None))
+        sys.meta_path.insert(0, _ImportHook(_folder, _instructions["options"]))
     _run_the_sitecustomize_that_this_one_hides()

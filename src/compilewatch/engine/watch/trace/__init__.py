@@ -1,1 +1,1 @@
-"""Write down the numbers that reach a program, so that two runs of it can be compared. Nothing is copied or replayed."""
+"""Write down the numbers that reach a program, so that two runs of it can be compared."""

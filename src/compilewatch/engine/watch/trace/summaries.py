@@ -75,5 +75,5 @@ def _weights(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     generator = torch.Generator().manual_seed(_SEED)
     uniform = torch.empty(_COLUMNS + _ROWS_AT_ONCE, SKETCH_SIZE, dtype=torch.float64, device="cpu")
     uniform.uniform_(-0.5, 0.5, generator=generator)
-    weights = ((uniform + 0.73 * uniform.sign())).to(device)  # none is near zero, and their mean square is 1
+    weights = (uniform + 0.73 * uniform.sign()).to(device)  # none is near zero, and their mean square is 1
     return weights[_COLUMNS:, 0].contiguous(), weights[:_COLUMNS] / math.sqrt(SKETCH_SIZE)

@@ -67,6 +67,10 @@ class Tracer:
         self._seen: Counter[tuple[Kind, str]] = Counter()
         self._threads_inside = self._steps = self._optimizer_count = 0
 
+    def stop(self) -> None:
+        self.is_on = False
+        self._outlets.close()
+
     def call(self, function: WatchedFunction, make_call: Function, args: Any, kwargs: Any) -> Any:
         """Make a call of a compiled function."""
         thread, name = self._thread, function.place[0]
@@ -122,7 +126,7 @@ class Tracer:
         finally:
             with self._lock:
                 self._thread.is_inside, self._threads_inside = False, self._threads_inside - 1
-                if not self._threads_inside:
+                if self.is_on and not self._threads_inside:
                     self._outlets.enter_context(outlets.intercept_outlets(self._on_read, self._on_save, self._on_step))
 
     @contextlib.contextmanager
@@ -198,16 +202,10 @@ class Tracer:
             spacing = 1 << max(0, self._seen[key].bit_length() - _ALL_WRITTEN_BITS)
             if self._seen[key] % spacing == 0 or fields.get("error"):
                 place = _own_line(traceback.walk_stack(sys._getframe()))
-                moment = Moment(
-                    *(kind, name, thread.calls, thread.repeats[key], thread.step, thread.call),
-                    *(place if place[0] else fallback),
-                    values(),
-                    rank=_rank(),
-                    thread=thread.number,
-                    is_sample=spacing > 1,
-                    **fields,
-                )
-                self._writer.write(moment)
+                file, line = place if place[0] else fallback
+                when = thread.calls, thread.repeats[key], thread.step, thread.call
+                moment = Moment(kind, name, *when, file, line, values(), **fields)
+                self._writer.write(moment._replace(rank=_rank(), thread=thread.number, is_sample=spacing > 1))
 
 
 def _weights_of(optimizer: Any) -> dict[str, torch.Tensor]:
