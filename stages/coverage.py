@@ -11,6 +11,7 @@ from compilewatch.engine.subjects.model import Model
 from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 from compilewatch.stages.shared.recorder import record_cold_compile
 from compilewatch.stages.sources import model_of
+from compilewatch.watching.advice import advised
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
@@ -26,6 +27,8 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
 
 def _trace(model: Model, folder: Path) -> Outcome:
     fields, different = measure_coverage(model, folder)
+    for name, kind in (("breaks", "graph_break"), ("recompiles", "recompile"), ("skipped_frames", "skipped_frame")):
+        fields[name] = advised(kind, fields[name])
     coverage = Coverage(**fields)
     if coverage.graph_calls == 0:
         causes = [*coverage.skipped_frames, *coverage.breaks]

@@ -21,6 +21,8 @@ select
     sites.reason,
     sites.file,
     sites.line,
-    sites.count
+    sites.count,
+    coalesce(sites.explanation, sites.reason) as explanation,
+    sites.cure
 from sites
 inner join staging.case_columns as cases using (run_id, case_id);

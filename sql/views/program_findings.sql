@@ -1,6 +1,7 @@
 -- One row per run, watched program and finding. See docs/watch.md.
 -- - `call` is the number of the function's call, counted from 1.
 -- - `cure` is the usual fix, where one is known. `saved_case` is the failing call, saved as a model file.
+-- - `seconds` is what a graph break, a recompile or running in eager cost.
 -- Reads raw.program.
 create or replace view program_findings as
 with seen as (

@@ -20,6 +20,7 @@ from compilewatch.report.progress import Progress
 from compilewatch.service import notifications, outbox
 from compilewatch.store import journal
 from compilewatch.store.publish import publish
+from compilewatch.watching.cures import Cure
 
 ALIKE = [case(f"net{number:02}") for number in range(20)]
 OWN, FLAKY, LOST, RIGHT = map(case, ["private_net", "unsteady", "lost", "right"])
@@ -52,12 +53,13 @@ def home(tmp_path_factory):
     passing = [("accuracy", each, checked()) for each in (*ALIKE, OWN, FLAKY, LOST, RIGHT)]
     write_run(home, 0, [*passing, ("coverage", RIGHT, covered())], torch_version="2.12.0")
     sites = {
-        "recompiles": [
-            DynamoEvent(reason="tensor 'x' size mismatch at index 0. expected 2, actual 3", file="m.py", line=1)
-        ]
+        "recompiles": [DynamoEvent(reason="tensor 'x' size mismatch", file="m.py", line=1, cure=Cure.NOT_STATIC.value)]
     }
     coverage = covered().coverage.model_copy(
-        update={"breaks": [DynamoEvent(reason="Data-dependent branching", file="m.py", line=7)], **sites}
+        update={
+            "breaks": [DynamoEvent(reason="Data-dependent branching", file="m.py", line=7, cure=Cure.BRANCH.value)],
+            **sites,
+        }
     )
     nothing = dict.fromkeys(["file", "line", "operator", "culprit", "minimal", "workaround", "direction"])
     outcomes = [
@@ -117,7 +119,7 @@ def test_json_and_junit_still_list_every_case(home):
 def test_graph_breaks_and_recompiles_come_with_their_cures(home):
     text = render_report(home, BAD, "markdown")
     for title in ("New regressions", "Graph breaks and recompiles"):
-        assert all(words in section(text, title) for words in ("m.py:7", "torch.where", "dynamic=True"))
+        assert all(words in section(text, title) for words in ("m.py:7", "torch.where", "dynamic=False"))
 
 
 def test_the_report_says_which_workaround_can_go(home):

@@ -3,11 +3,24 @@ import sys
 from pathlib import Path
 
 import pytest
+from needs import unavailable
 
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
 from compilewatch.runners.cache import stage_code_folder
 from compilewatch.watching.launch import run_program
 from compilewatch.watching.outcome import read_outcome
+
+OLDEST = Path(os.environ.get("COMPILEWATCH_OLDEST_TORCH", Path(__file__).parents[2] / ".venv" / "oldest-torch"))
+
+
+@pytest.fixture(scope="module")
+def python():
+    """The Python that has the oldest torch that we support."""
+    if not (python := OLDEST / "bin" / "python").exists():
+        unavailable("run scripts/setup --oldest-torch")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # it was installed without bytecode
+        yield python
 
 
 @pytest.fixture(scope="session")

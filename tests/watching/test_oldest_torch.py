@@ -6,14 +6,12 @@ from pathlib import Path
 
 import pytest
 from fault_corpus import file_of
-from needs import unavailable
 
 from compilewatch.runners.cache import stage_code_folder
 
 pytestmark = pytest.mark.slow
 
 TESTS = Path(__file__).parents[1]
-ENVIRONMENT = Path(os.environ.get("COMPILEWATCH_OLDEST_TORCH", TESTS.parent / ".venv" / "oldest-torch"))
 RIGHT = """
     class Model(torch.nn.Linear):
         def forward(self, x):
@@ -30,15 +28,6 @@ for backend in ("aot_eager", faulty_backends.doubled_gradients):
     verdict = compilewatch.check(model, (torch.randn(4, 8),), backend=backend, raise_exception=False)
     print(verdict.status, verdict.kind, verdict.blame)
 """
-
-
-@pytest.fixture(scope="module")
-def python():
-    if not (python := ENVIRONMENT / "bin" / "python").exists():
-        unavailable("run scripts/setup --oldest-torch")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # it was installed without bytecode
-        yield python
 
 
 @pytest.fixture(scope="module")

@@ -54,6 +54,9 @@ class DynamoEvent(FrozenModel):
     line: int | None
     count: int = 1
     detail: str | None = None
+    explanation: str | None = None  # the reason in plain words
+    cure: str | None = None
+    seconds: float | None = None  # what it cost; docs/watch.md says how that is measured
 
 
 class Coverage(FrozenModel):
@@ -218,6 +221,7 @@ class ProgramFinding(FrozenModel):
     cure: str | None = None
     count: int = 1
     saved_case: str | None = None  # a model file, relative to the home folder
+    seconds: float | None = None  # as in `DynamoEvent`
 
 
 class Program(FrozenModel):

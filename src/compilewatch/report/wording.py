@@ -52,11 +52,8 @@ def places_and_reasons(sites: list[Row]) -> str:
     """Return a line for each graph break or recompile. Those with one place and cure are followed by that cure."""
     lines = []
     for (_, _, cure), alike in grouped(sites, "file", "line", "cure").items():
-        if cure:  # then a recompile's guard is of a known kind, and has been put into words
-            reasons = [f"{place(site)}: {site.get('explanation', site['reason'])}" for site in alike]
-            lines += [*limited(reasons, _MOST_REASONS), f"  cure: {cure}"]
-        else:
-            lines += [f"{place(site)}: {site['reason']}" for site in alike]
+        reasons = [f"{place(site)}: {site.get('explanation') or site['reason']}" for site in alike]
+        lines += [*limited(reasons, _MOST_REASONS), f"  cure: {cure}"] if cure else reasons
     return "\n".join(lines)
 
 

@@ -1,81 +1,97 @@
-"""Say what Dynamo's reason for a graph break or a recompile means, and what usually removes it.
+"""All the advice that is given on graph breaks and recompiles. tests/watching/test_advice.py applies each one."""
 
-Dynamo gives these reasons only as text. A reason that no pattern matches is shown as it is, without a cure.
-"""
+from enum import Enum
 
-import re
-
-_DYNAMIC = "Compile with dynamic=True, mark the dimension with torch._dynamo.mark_dynamic, or pad to a fixed size."
-_AS_TENSOR = "Keep the value in a tensor and update that in place. An optimizer takes lr=torch.tensor(...)."
-
-# A pattern, the same in plain words with the pattern's groups in braces, and the cure.
-_RECOMPILES = [
-    (
-        r"tensor '(.+)' size mismatch at index (\d+)\. expected (\S+), actual (\d+)",
-        "dimension {1} of {0} changed from {2} to {3}",
-        _DYNAMIC,
-    ),
-    (r"tensor '(.+)' rank mismatch", "the number of dimensions of {0} changed", "Give it the same rank in every call."),
-    (r"tensor '(.+)' stride mismatch", "the strides of {0} changed", "Call .contiguous() on it before the call."),
-    (r"tensor '(.+)' dtype mismatch", "the dtype of {0} changed", "Convert it to one dtype before the call."),
-    (r"tensor '(.+)' requires_grad mismatch", "whether {0} requires a gradient changed", None),
-    (r"tensor '(.+)' dispatch key set mismatch", "the device, inference mode or autocast of {0} changed", None),
-    (r"GLOBAL_STATE changed: grad_mode", "gradients were turned on or off", None),
-    (r"GLOBAL_STATE changed: (.+?)\s*$", "torch's global setting {0} changed", "Set it once, before the first call."),
-    (r"(\S+)\.training == (?:True|False)", "{0} went from train() to eval(), or back", None),
-    (r"len\((.+)\) (?:==|!=) (\d+)", "the length of {0} is no longer {1}", "Allocate it at its full size beforehand."),
-    (r"\d+ <= (\S+)\.size\(\)\[(\d+)\]", "dimension {1} of {0} became too small, usually 0 or 1", None),
-    (r"___as_tensor\((.+)\)\.item\(\) == (\S+)", "the Python number {0} is no longer {1}", _AS_TENSOR),
-    (r"(\S+) == (-?\d[\d.e+-]*)\s*$", "the Python number {0} is no longer {1}", _AS_TENSOR),
-    (r"(\S+) == (.+)", "{0} is no longer {1}", "Pass one value, or compile one function for each."),
-    (r"___check_(?:obj|type)_id\((.+?), ", "{0} is a different object or type", "Create it once, outside the loop."),
-    (r"(\S+) is (not )?None", "whether {0} is None changed", "Initialize it before the first call."),
-]
-
-_GRAPH_BREAKS = [
-    (
-        r"Data-dependent branching|data.dependent (?:jump|control flow)",
-        "Replace the `if` or `while` on a tensor's value with torch.where or torch.cond.",
-    ),
-    (
-        r"Tensor\.(?:item|tolist)\(\)|capture_scalar_outputs",
-        "Keep the value a tensor, or set torch._dynamo.config.capture_scalar_outputs = True.",
-    ),
-    (
-        r"Dynamic shape operator|capture_dynamic_output_shape_ops",
-        "Use a mask with torch.where, or set torch._dynamo.config.capture_dynamic_output_shape_ops = True.",
-    ),
-    (
-        r"builtin operator|builtin: print|[Ll]ogg(?:er|ing)",
-        "Move the call out of the compiled code. For print or a logger, add it to "
-        "torch._dynamo.config.reorderable_logging_functions.",
-    ),
-    (r"Tensor\.backward", "Call backward() outside the compiled function."),
-    (
-        r"torch\.compiler\.disable|torch\._dynamo\.graph_break",
-        "The code asks for this break. Remove it if it is not needed.",
-    ),
-    (
-        r"marked as skipped|C-defined|[Uu]nsupported function call",
-        "Move the call out of the compiled code, or wrap it with torch.library.custom_op.",
-    ),
-    (r"RNN, GRU, or LSTM", "Compile the layers around it, or set torch._dynamo.config.allow_rnn = True."),
-    (r"[Gg]enerator", "Return a list in place of a generator."),
-    (r"[Cc]ontext manager", "Move the `with` block out of the compiled function."),
-    (r"graph break in loop|break in a loop", "Remove the break inside the loop, or compile only the loop's body."),
-]
+_CONFIG = "torch._dynamo.config"
+_INNER = "such as by compiling only the inner model"
 
 
-def explain_recompile(guard: str) -> tuple[str, str | None]:
-    """Return a failed guard in plain words, and its cure. One that is harmless, as it happens only once, has none."""
-    guard = re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", guard)
-    guard = re.sub(r"\b[LG]\['(\w+)'\]", r"\1", guard).strip()
-    for pattern, words, cure in _RECOMPILES:
-        if found := re.match(pattern, guard):
-            return words.format(*found.groups()), cure
-    return f"this guard failed: {guard}", None
+class Cure(Enum):
+    """A value is filled in from the fields of a `BreakCause` or a `RecompileCause`."""
+
+    # For graph breaks. These ask for an edit of the line with the break, so it must be the user's.
+    BRANCH = (
+        "Replace the `if` or `while` on a tensor's value with torch.where or torch.cond. If it only looks for an "
+        "error, move it out of the compiled code."
+    )
+    READ_LATER = "This reads a tensor's values into Python. Return the tensor, and read it outside the compiled code."
+    NUM_CLASSES = "Pass num_classes to one_hot."
+    MOVE_CALL = "Dynamo cannot trace {callee}. Move the call out of the compiled code."
+    CUSTOM_OP = MOVE_CALL + " If it computes on tensors, you can wrap it with torch.library.custom_op instead."
+    MOVE_WITH = "Move the `with` block out of the compiled function, around its call."
+    ASKED_FOR = "Nothing needs doing if you want this break: your code asks for it. Otherwise remove {request}."
+    BACKWARD = (
+        "Nothing needs doing: the backward pass of compiled code is compiled anyway. To have no break, call "
+        "backward() outside the compiled function."
+    )
+    OPTIMIZER = (
+        "Nothing needs doing: torch.optim breaks the graph on purpose. To have no break, call the optimizer outside "
+        "the compiled function."
+    )
+    # These are settings, so they work in a library too.
+    SCALARS = f"Set {_CONFIG}.capture_scalar_outputs = True. That helps unless the code then branches on the number."
+    DYNAMIC_SHAPES = (
+        f"The result's shape depends on a tensor's values. Set {_CONFIG}.capture_dynamic_output_shape_ops = True."
+    )
+    PRINT = (
+        f"Call {_CONFIG}.reorderable_logging_functions.add({{function}}), so that it runs after the graph. Pass it "
+        "tensors as they are, and not in an f-string."
+    )
+    LOGGER = f"To drop these messages in compiled code, call {_CONFIG}.ignore_logger_methods.add(logging.{{method}})."
+    RNN = f"Dynamo leaves RNN, GRU and LSTM to eager. To trace them, set {_CONFIG}.allow_rnn = True."
+    # These are for a break in code that is not the user's.
+    MOVE_LIBRARY_CALL = (
+        f"This is inside {{library}}. Move the call of {{entry}} out of the compiled code, {_INNER}. If that call is "
+        "the model, leave it: the code around the break is still compiled."
+    )
+    LIBRARY_BREAK = "Nothing in your code causes this: it is inside {library}. The code around it is still compiled."
+    # For a function that Dynamo leaves to eager.
+    REMOVE_BREAK = (
+        "Dynamo could not resume after this function's graph break, as in a loop, a `try` or a `with`. So it compiles "
+        "only what the function calls. Remove that break."
+    )
+    LIBRARY_FUNCTION = "Nothing in your code causes this: the function is {library}'s. What it calls is still compiled."
+    NO_GRAPH = "Remove its graph breaks. After one, Dynamo leaves torch's own modules to eager."
+
+    # For recompiles.
+    SWITCH = "Nothing needs doing: there is now a compile for either case, and both are kept."
+    NOW_DYNAMIC = "Nothing needs doing: Dynamo has now compiled it for any value."
+    MARK_DYNAMIC = (
+        NOW_DYNAMIC
+        + " To save this compile, call torch._dynamo.mark_dynamic({source}, {dimension}) before the first call."
+    )
+    SIZE_ONE = "Nothing needs doing: sizes 0 and 1 always get a compile of their own."
+    ONCE = "Nothing needs doing: this happened only once."
+    AFTER_BREAK = "The graph break on this line gives a new Python value in each call. Remove that break."
+    NOT_STATIC = "Remove dynamic=False from torch.compile."
+    PAD = "The code depends on the exact size, so it cannot be dynamic. Pad the inputs to one size, or to a few."
+    SAME_LAYOUT = "Give {source} the same {what} in every call."
+    CONTIGUOUS = "Call .contiguous() on {source} before it goes into the compiled code."
+    TENSOR_LR = "Give the optimizer a tensor, as in lr=torch.tensor(0.01). Schedulers update that in place."
+    MODULE_INTEGER = (
+        f"Dynamo takes a module's integers for constants. Set {_CONFIG}.allow_unspec_int_on_nn_module = True."
+    )
+    AS_TENSOR = (
+        "Keep {source} in a tensor, and update that in place. If it decides a branch or a loop, decide that outside "
+        "the compiled code."
+    )
+    FIXED_LENGTH = "Keep the length of {source} fixed: add to it outside the compiled code, or pass one padded tensor."
+    FEW_VALUES = (
+        "Each value of {source} gets its own compile. Use it outside the compiled code, or keep to a few values."
+    )
+    CREATE_ONCE = "Create {source} once, and use the same one in every call."
+    MOVE_OBJECT = (
+        "This is the state of {holder}, a {holder_type} from {holder_library}. Move its call, at {users_line}, out of "
+        f"the compiled code, {_INNER}."
+    )
+    PER_MODULE = (
+        "Each module has its own value, and so its own compile. Nothing needs doing while there are fewer of them "
+        f"than {_CONFIG}.recompile_limit. Otherwise raise that."
+    )
+    RAISE_LIMIT = f"If there are only a few more cases, raise {_CONFIG}.recompile_limit to cover them."
+    LIBRARY_VALUE = "It is {library} that reads this value, and not your code. " + RAISE_LIMIT
 
 
-def explain_graph_break(reason: str) -> tuple[str, str | None]:
-    """Return the reason, which is already in words, and its cure."""
-    return reason, next((cure for pattern, cure in _GRAPH_BREAKS if re.search(pattern, reason)), None)
+def asks_nothing(cure: str) -> bool:
+    """Return whether a cure, as it was stored, only says why the user can leave things as they are."""
+    return cure.startswith("Nothing ")

@@ -6,7 +6,8 @@ from typing import Any
 
 from compilewatch.contract.measurements import CompiledFunction, DynamoEvent, ProgramFinding
 from compilewatch.engine.watch.process_log import Counts
-from compilewatch.watching.cures import explain_graph_break, explain_recompile
+from compilewatch.watching.advice import advised
+from compilewatch.watching.cures import Cure, asks_nothing
 
 Event = dict[str, Any]  # see engine/watch/process_log.py
 _MAX_FINDINGS = 200  # of one kind, for one function
@@ -68,20 +69,19 @@ class FunctionLog:
             for event in self._events[kind]:
                 detail = event["detail"] + not_saved.get(event["call"], "")
                 yield self._finding(kind, event["call"], detail, saved_case=saved.get(event["call"]))
-        explainers = {"graph_break": explain_graph_break, "recompile": explain_recompile}
         for kind in ("graph_break", "recompile", "skipped_frame"):
             for site, call in self._sites_with_first_calls(kind)[:_MAX_FINDINGS]:
-                detail, cure = explainers.get(kind, explain_graph_break)(site.reason)
+                fields = {"cure": site.cure, "count": site.count, "seconds": site.seconds}
                 place = {"file": site.file, "line": site.line} if site.file else {}
-                yield self._finding(kind, call, detail, cure=cure, count=site.count, **place)
+                yield self._finding(kind, call, site.explanation or site.reason, **fields, **place)
         for event in self._events["limit"][:1]:
             detail = f"it hit the recompile limit, and {self.counts[Counts.EAGER]} calls ran eagerly"
-            cure = "Remove the cause of its recompiles, or raise torch._dynamo.config.recompile_limit."
-            yield self._finding("recompile_limit", event["call"], detail, cure=cure, count=self.counts[Counts.EAGER])
+            fields = {"cure": self._cure_for_the_limit(), "seconds": self._seconds_outside_graphs(None)}
+            yield self._finding("recompile_limit", event["call"], detail, count=self.counts[Counts.EAGER], **fields)
         if self.counts[Counts.EAGER] and not self._events["limit"]:
             detail = "no compiled code ran: Dynamo captured no graph for these calls, or compiling was turned off"
-            cure = "Remove its graph breaks. After one, Dynamo leaves torch's own modules to eager."
-            cure_if_known = cure if self.sites("graph_break") else None
+            has_a_cure = any(site.cure and not asks_nothing(site.cure) for site in self.sites("graph_break"))
+            cure_if_known = Cure.NO_GRAPH.value if has_a_cure else None
             yield self._finding("eager_fallback", None, detail, cure=cure_if_known, count=self.counts[Counts.EAGER])
         for counter, what in ((Counts.UNCHECKED, "calls"), (Counts.GRADIENTS_UNCHECKED, "gradients")):
             for (reason, cure), count in self._refusals(counter).most_common():
@@ -138,10 +138,25 @@ class FunctionLog:
             if kind == "graph_break" or event["call"] not in limit_calls:  # that call has its own finding
                 groups[site["file"], site["line"], site["reason"]].append(event)
         combine: Any = max if kind == "graph_break" else sum
-        return [
-            (
-                DynamoEvent(**group[0]["site"] | {"count": combine(each["site"]["count"] for each in group)}),
-                group[0]["call"],
-            )
-            for group in groups.values()
-        ]
+        sites = []
+        for first, *others in groups.values():
+            site, alike = first["site"], [each["site"] for each in (first, *others)]
+            seconds = sum(each["seconds"] for each in alike)
+            if kind == "graph_break":
+                seconds += self._seconds_outside_graphs([site["file"], site["line"]])
+            elif kind == "skipped_frame":  # which of them took the time is not known
+                seconds += self._seconds_outside_graphs(None) / len(groups)
+            sites.append(site | {"count": combine(each["count"] for each in alike), "seconds": seconds})
+        return list(zip(advised(kind, sites), (group[0]["call"] for group in groups.values()), strict=True))
+
+    def _seconds_outside_graphs(self, after: list[Any] | None) -> float:
+        counters = (each for each in self._events["counter"] if each["name"] == Counts.OUTSIDE_MICROSECONDS)
+        return float(sum(each["value"] for each in counters if each["reason"] == after) / 1e6)
+
+    def _cure_for_the_limit(self) -> str:
+        """Return the cure of the cause with the most recompiles, if one keeps coming back."""
+        counts: Counter[str | None] = Counter()
+        for site in self.sites("recompile"):
+            counts[site.cure] += site.count
+        recurring = (cure for cure, count in counts.most_common() if cure and count > 1 and not asks_nothing(cure))
+        return next(recurring, Cure.RAISE_LIMIT.value)

@@ -119,7 +119,8 @@ def _sites(logs: list[FunctionLog], kind: str) -> list[DynamoEvent]:
         for site in log.sites(kind):
             by_place[site.file, site.line, site.reason][log.rank].append(site)
     busiest = [max(ranks.values(), key=lambda sites: sum(each.count for each in sites)) for ranks in by_place.values()]
-    return [sites[0].model_copy(update={"count": sum(each.count for each in sites)}) for sites in busiest]
+    totals = ({name: sum(getattr(each, name) for each in sites) for name in ("count", "seconds")} for sites in busiest)
+    return [sites[0].model_copy(update=total) for sites, total in zip(busiest, totals, strict=True)]
 
 
 def _wrong_result(program: Program) -> tuple[Status, str] | None:

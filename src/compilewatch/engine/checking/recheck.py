@@ -50,7 +50,9 @@ class ShortCheck:
         with dynamo.record_events() as events, dynamo.captured_graphs() as graphs, inductor.generated_code() as sources:
             yield
         finder = SiteFinder([])
-        self.graphs += [*graphs, *(repr(finder.sites(each)) for each in vars(events).values())]
+        self.graphs += graphs
+        for each in (events.breaks, events.skipped_frames, events.recompiles):
+            self.graphs.append(repr([(site.reason, site.file, site.line, site.count) for site in finder.sites(each)]))
         self.code = sorted({*self.code, *(fingerprint([source]) for source in sources)})
 
     def run(self, model: Model, compiler: Compiler) -> None:

@@ -3,14 +3,16 @@
 import itertools
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from traceback import FrameSummary
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
+from compilewatch.engine.compile.attribution import cause_of_break, cause_of_recompile
 from compilewatch.engine.internals.dynamo import TraceEvent
 from compilewatch.engine.origins import Origin, origin_of_file
 
@@ -20,13 +22,15 @@ _Location = tuple[str | None, int | None]  # file and line
 
 
 class Site(NamedTuple):
-    """The fields of the contract's `DynamoEvent`. This module runs in users' programs, which may lack pydantic."""
+    """What `watching` makes a `DynamoEvent` of. This module runs in users' programs, which may lack pydantic."""
 
     reason: str
     file: str | None
     line: int | None
     count: int  # type: ignore[assignment]
-    detail: str | None = None
+    detail: str | None
+    seconds: float
+    cause: dict[str, Any]  # the fields of a `BreakCause` or a `RecompileCause`
 
 
 class SiteFinder:
@@ -43,8 +47,14 @@ class SiteFinder:
 
     def sites(self, events: list[TraceEvent]) -> list[Site]:
         """Return one entry per line and reason."""
-        counts = Counter((*self._locate(event), _stable_reason(event.message)) for event in events)
-        return [Site(reason, file, line, count) for (file, line, reason), count in counts.items()]
+        groups: dict[tuple[_Location, str], list[TraceEvent]] = defaultdict(list)
+        for event in events:
+            groups[self.locate(event), _stable_reason(event.message)].append(event)
+        sites = []
+        for (location, reason), alike in groups.items():
+            cause = cause_of_recompile(alike[0]) if alike[0].guard else cause_of_break(alike[0])
+            sites.append(Site(reason, *location, len(alike), None, sum(each.seconds for each in alike), asdict(cause)))
+        return sites
 
     def break_sites(self, events: list[TraceEvent]) -> list[Site]:
         """Return one entry per line with a graph break.
@@ -54,7 +64,7 @@ class SiteFinder:
         """
         by_location: dict[_Location, list[TraceEvent]] = defaultdict(list)
         for event in itertools.filterfalse(self._is_in_ddp_itself, events):
-            location = self._locate(event)
+            location = self.locate(event)
             # torch's optimizers break the graph on purpose, and the optimizer is not part of the model.
             files = [location[0] or "", *(frame.filename for frame in event.traced[:1])]
             if not any(file.startswith(f"{Path(torch.optim.__file__).parent}/") for file in files):
@@ -64,7 +74,8 @@ class SiteFinder:
             paths = {tuple(self._own_locations(event.traced)) for event in reports}
             suffixes = {path[start:] for path in paths for start in range(1, len(path) + 1)}
             reason, detail = _stable_reason(reports[0].message), reports[0].message[:_MAX_DETAIL_LENGTH]
-            sites.append(Site(reason, file, line, len(paths - suffixes), detail))
+            seconds, cause = sum(each.seconds for each in reports), asdict(cause_of_break(reports[0]))
+            sites.append(Site(reason, file, line, len(paths - suffixes), detail, seconds, cause))
         return sites
 
     def is_own(self, file: str) -> bool:
@@ -85,7 +96,7 @@ class SiteFinder:
                 break
         return False
 
-    def _locate(self, event: TraceEvent) -> _Location:
+    def locate(self, event: TraceEvent) -> _Location:
         if own := self._own_locations([*event.callers, *event.traced]):
             return own[-1]
         return (event.traced[-1].filename, event.traced[-1].lineno) if event.traced else (None, None)

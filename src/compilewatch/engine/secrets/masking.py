@@ -19,7 +19,7 @@ _PASSWORD_IN_URL = re.compile(r"://[^/\s:]*:([^/\s]+)@")
 URL_KEYS = ("index_url", "nightly_index_url", "packages", "torch")
 # The fields of records that hold a program's or a user's own words. All others are names, ids, numbers or our paths.
 _FREE_TEXT_FIELDS = {
-    *("command", "detail", "reason", "warning", "cure", "label", "skip", "subject", "body"),
+    *("command", "detail", "reason", "warning", "explanation", "cure", "label", "skip", "subject", "body"),
     *("source", "text", "minimal_text", "minimal_output", "workaround", "code_diff"),
     *("storage", "url", "environments", *URL_KEYS),
 }

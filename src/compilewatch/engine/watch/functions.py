@@ -14,6 +14,7 @@ from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.replay.recording import Needs, Recording
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.tensors import Function
+from compilewatch.engine.watch.break_clock import BreakClock
 from compilewatch.engine.watch.sampling import Backoff, Series
 from compilewatch.engine.watch.state_changes import StateChanges
 
@@ -33,6 +34,7 @@ class WatchedFunction:
     replays: Backoff = field(default_factory=Backoff)
     gradient_replays: Backoff = field(default_factory=Backoff)
     state: StateChanges = field(default_factory=StateChanges)
+    leaves_graphs: bool = False  # whether it has a graph break, or a frame that Dynamo left to eager
     has_replayed: bool = False  # True once a replay has agreed with a real call
     needs_graph_checks: bool = False  # True while a wrong call could not be saved, and its graph is wanted instead
     has_cached_code: bool = False  # whether the compiler's cache on the disk has served one of its graphs
@@ -85,6 +87,7 @@ class WatchedCall:
     eager_error: Exception | None = None  # what the replay raised
     findings: list[Finding] = field(default_factory=list)  # not yet logged
     counted: set[str] = field(default_factory=set)  # the counters that it has added to
+    outside_graphs: BreakClock = field(default_factory=BreakClock)
 
 
 def place_of(original: Function) -> Place:

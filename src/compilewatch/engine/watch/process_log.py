@@ -71,6 +71,7 @@ class Counts:
     CALLS, EAGER, WRONG = "calls", "eager", "wrong"
     CHECKED, GRADIENTS_CHECKED, REPLAYED = "checked", "gradients checked", "replayed"
     CHECKING_MICROSECONDS = "checking microseconds"
+    OUTSIDE_MICROSECONDS = "outside microseconds"  # by the file and line of the break that left the graph
     # These count calls by a reason.
     UNCHECKED, GRADIENTS_UNCHECKED, NOT_REPLAYED = "unchecked", "gradients unchecked", "not replayed"
     # These count its compiled graphs: those that ran, and those that a backward pass went through.
@@ -102,7 +103,7 @@ class ProcessLog:
             self._unwritten += json.dumps(event).encode() + b"\n"
             self._catch_up()
 
-    def count(self, function: object, name: str, amount: int = 1, reason: tuple[str, str | None] | None = None) -> None:
+    def count(self, function: object, name: str, amount: int = 1, reason: tuple[Any, Any] | None = None) -> None:
         """Add to a counter. A `reason` is a cause and its cure, and each has a counter of its own."""
         with self._lock:
             if (position := self._positions.get((function, name, reason))) is None:

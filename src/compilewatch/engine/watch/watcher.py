@@ -104,6 +104,7 @@ class Watcher:
         # Torch compiles for its own purposes too. That counts where a real backend does the work.
         is_backward_pass = captured is not None and captured.is_backward_pass
         counts_alone = is_backward_pass or (captured is not None and captured.backend == "inductor")
+        ends_at = SiteFinder([]).locate(end) if (end := self._events.end_of_graph) else None
 
         def run(*args: Any) -> Any:
             if not self._is_watching or this_thread.is_replaying:
@@ -117,7 +118,9 @@ class Watcher:
                     else (code.co_name, code.co_filename, code.co_firstlineno)
                 )
                 return self._call(self._function_at(place, {}), None, run, None, args, {})
+            call.outside_graphs.stop()
             results = watched.run(call, args, checks=self._instructions.check)
+            call.outside_graphs.start(ends_at)
             if is_backward_pass and watched.is_checked(call.function):
                 self._backward_passes.checked_backward_graphs += 1
             return results
@@ -196,7 +199,9 @@ class Watcher:
                 refusal = attempt.refusal
         self._thread.call, reporter.log.activity = call, Activity.COMPILED_CALL
         try:
+            call.outside_graphs.start()
             result = compiled(*args, **kwargs)
+            call.outside_graphs.stop()
         except BaseException as error:
             self._thread.call, reporter.log.activity = None, Activity.PROGRAM
             with reporter.own_faults():
@@ -266,7 +271,11 @@ class Watcher:
     def _finish(self, call: WatchedCall) -> None:
         call.is_running, call.eager_error = False, None
         self._reporter.log_findings(call)
+        if call.function.leaves_graphs and not call.has_compiled:
+            for line, seconds in call.outside_graphs.seconds.items():
+                self._reporter.log.count(call.function.place, Counts.OUTSIDE_MICROSECONDS, int(seconds * 1e6), line)
         events = self._events
+        call.function.leaves_graphs |= bool(events.breaks or events.skipped_frames)
         if events.breaks or events.recompiles or events.skipped_frames:
             finder = SiteFinder(model_modules=[])
             sites = {

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import UsageError
-from compilewatch.report.data.cures import breaks_with_cures
 from compilewatch.report.data.profiles import Causes, read_causes
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.data.run import RunReport
@@ -75,7 +74,7 @@ def read_experiment_report(database: DuckDBPyConnection, run_id: str) -> Experim
         head_results=head,
         runs=select(database, "from runs where experiment = $run order by run_id != $run, ordered_at", run_id),
         comparisons=select(database, _COMPARISONS, head.run_id),
-        new_graph_breaks=breaks_with_cures(head.view("new_graph_breaks", "model, file, line")),
+        new_graph_breaks=head.view("new_graph_breaks", "model, file, line"),
         code_changes=head.view("code_changes", "model, mode, dtype, variant"),
         steps=base.view("bisection_steps", "rank, step"),
         bisection=bisection,

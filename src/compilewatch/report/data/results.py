@@ -8,14 +8,13 @@ from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.caches import Scenario
 from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
-from compilewatch.report.data.cures import breaks_with_cures, recompiles_with_cures
 from compilewatch.store.select import Row, select
 
 # The programs that ran compiled code as they should, and are `inconclusive` only because no check was asked for.
 _UNCHECKED_ON_PURPOSE = """
     select case_id from staging.planned_results where run_id = $run and status = 'inconclusive' and is_excused
 """
-_MOST_FREQUENT_FIRST = "count desc, file, line, reason, model, mode, dtype, variant"
+_COSTLIEST_FIRST = "seconds desc nulls last, count desc, file, line, reason, model, mode, dtype, variant"
 
 
 def _query(sql: str) -> cached_property[list[Row]]:
@@ -35,15 +34,15 @@ class RunResults:
 
     @cached_property
     def graph_breaks(self) -> list[Row]:
-        return breaks_with_cures(self.view("graph_breaks", _MOST_FREQUENT_FIRST))
+        return self.view("graph_breaks", _COSTLIEST_FIRST)
 
     @cached_property
     def recompiles(self) -> list[Row]:
-        return recompiles_with_cures(self.view("recompiles", _MOST_FREQUENT_FIRST))
+        return self.view("recompiles", _COSTLIEST_FIRST)
 
     @cached_property
     def skipped_frames(self) -> list[Row]:
-        return breaks_with_cures(self.view("skipped_frames", _MOST_FREQUENT_FIRST))
+        return self.view("skipped_frames", _COSTLIEST_FIRST)
 
     models = _query("""
         select

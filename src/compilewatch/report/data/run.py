@@ -7,7 +7,6 @@ from functools import cached_property
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.metrics import METRICS
-from compilewatch.report.data.cures import breaks_with_cures, recompiles_with_cures
 from compilewatch.report.data.diagnoses import read_faults, read_unneeded_workarounds
 from compilewatch.report.data.profiles import read_slower_lines
 from compilewatch.report.data.results import RunResults
@@ -224,8 +223,8 @@ def _findings(results: RunResults, run: Row, regressions: list[Row], faults: lis
             episodes=rows,
             imported=run["runner"] == "import",
             command=command_for(rows, cases.get(rows[0]["case_id"]), run, config),
-            new_breaks=breaks_with_cures(sites.get((finding, "graph_breaks"), [])),
-            new_recompiles=recompiles_with_cures(sites.get((finding, "recompiles"), [])),
+            new_breaks=sites.get((finding, "graph_breaks"), []),
+            new_recompiles=sites.get((finding, "recompiles"), []),
             diagnosis=next(filter(None, (diagnoses.get((row["case_id"], row["metric"])) for row in rows)), None),
             slower_lines=slower_lines.get(rows[0]["case_id"], []) if any(map(_is_run_time, rows)) else [],
         )

@@ -1,4 +1,4 @@
-"""The most frequent graph breaks and recompiles of a run's models, each with its usual cure."""
+"""The costliest graph breaks and recompiles of a run's models, each with its cure."""
 
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.document import Block, Facts
@@ -13,16 +13,20 @@ _MOST_PLACES = 3  # for one reason
 def blocks(results: RunResults) -> list[Block]:
     programs = {row["case_id"] for row in results.programs}  # they have a section of their own
     found: list[Block] = []
-    for title, view, rows, key in (
-        ("Graph break", "graph_breaks", results.graph_breaks, "reason"),
-        ("Recompile", "recompiles", results.recompiles, "explanation"),
+    for title, view, rows in (
+        ("Graph break", "graph_breaks", results.graph_breaks),
+        ("Recompile", "recompiles", results.recompiles),
     ):
-        by_reason = grouped([row for row in rows if row["case_id"] not in programs], key)
-        reasons = sorted(by_reason, key=lambda reason: -sum(row["count"] for row in by_reason[reason]))
-        found += [_facts(f"{title}: {first_line(reason)}", by_reason[reason]) for reason in reasons[:_MOST_REASONS]]
+        by_reason = grouped([row for row in rows if row["case_id"] not in programs], "explanation", "cure")
+        reasons = sorted(by_reason.values(), key=_cost, reverse=True)
+        found += [_facts(f"{title}: {first_line(each[0]['explanation'])}", each) for each in reasons[:_MOST_REASONS]]
         if len(reasons) > _MOST_REASONS:
             found.append(f"The view {view} has {counted(len(reasons) - _MOST_REASONS, 'more reason')}.")
     return found
+
+
+def _cost(rows: list[Row]) -> tuple[float, int]:
+    return sum(row["seconds"] or 0 for row in rows), sum(row["count"] for row in rows)
 
 
 def _facts(title: str, rows: list[Row]) -> Facts:

@@ -1,6 +1,7 @@
 """What was seen in the user's own programs: their compiled functions, and each finding with its cure."""
 
 import shlex
+from collections import Counter
 
 from compilewatch.contract.home import Home
 from compilewatch.report.data.results import RunResults
@@ -8,6 +9,7 @@ from compilewatch.report.document import Block, Facts, table
 from compilewatch.report.rows import grouped
 from compilewatch.report.wording import counted
 from compilewatch.store.select import Row
+from compilewatch.watching.cures import asks_nothing
 
 _TITLES = {
     "mismatch": "Wrong result",
@@ -20,7 +22,12 @@ _TITLES = {
     "unchecked": "Not checked",
     "own_fault": "compilewatch itself failed",
 }
-_MOST_FINDINGS = 12  # of one kind, for one program
+# The kinds in one entry are mixed, with the costliest finding first.
+_ORDER = (
+    *(["mismatch"], ["error"], ["recompile_limit", "eager_fallback"]),
+    *(["skipped_frame", "recompile", "graph_break"], ["unchecked"], ["own_fault"]),
+)
+_MOST_FINDINGS = 12  # for one entry of `_ORDER`, and one program
 _SAVED_CALL_HOLDS = "the call's code, inputs and weights, and torch's settings. Only you can read it."
 
 
@@ -102,12 +109,20 @@ def _details(program: Row, results: RunResults, home: Home) -> list[Block]:
     """Return the table of a program's functions, and its findings."""
     found = table([_function_row(row) for row in _rows_of(program, results.program_functions) if row["calls"]])
     by_kind = grouped(_rows_of(program, results.program_findings), "kind")
-    for kind in (kind for kind in _TITLES if kind in by_kind):
-        groups = _alike(by_kind[kind])
+    for kinds in _ORDER:
+        groups = sorted((rows for kind in kinds for rows in _alike(by_kind.get(kind, []))), key=_urgency)
         found += [_finding(rows, home) for rows in groups[:_MOST_FINDINGS]]
-        if (left_out := len(groups) - _MOST_FINDINGS) > 0:
+        for kind, left_out in Counter(rows[0]["kind"] for rows in groups[_MOST_FINDINGS:]).items():
             found.append(f"The view `program_findings` has {left_out} more of the kind {kind}.")
     return found
+
+
+def _urgency(rows: list[Row]) -> tuple[bool, float]:
+    return asks_nothing(rows[0]["cure"] or ""), -_seconds(rows)
+
+
+def _seconds(rows: list[Row]) -> float:
+    return float(sum(each["seconds"] or 0 for each in rows if each["rank"] == rows[0]["rank"]))
 
 
 def _function_row(row: Row) -> Row:
@@ -132,7 +147,8 @@ def _alike(rows: list[Row]) -> list[list[Row]]:
     """Group a function's wrong results, which have one cause as a rule, and the recompiles with one place and cure."""
     groups: dict[object, list[Row]] = {}
     for row in rows:
-        what = row["cure"] if row["kind"] == "recompile" and row["cure"] else row["detail"]
+        is_one_cause = row["kind"] == "recompile" and row["cure"] and not asks_nothing(row["cure"])
+        what = row["cure"] if is_one_cause else row["detail"]
         what = None if row["kind"] == "mismatch" else what
         groups.setdefault((row["function"], row["file"], row["line"], what), []).append(row)
     return list(groups.values())
@@ -151,7 +167,8 @@ def _finding(rows: list[Row], home: Home) -> Facts:
         f", on rank {' and '.join(ranks)}" if ranks else None,
         f" ({counted(count, 'time')})" if count > 1 else None,
     ]
-    facts = {"at": row["file"] and f"{row['file']}:{row['line']}", "detail": row["detail"], "cure": row["cure"]}
+    facts = {"at": row["file"] and f"{row['file']}:{row['line']}", "detail": row["detail"]}
+    facts |= {"cost": f"{_seconds(rows):.2f} s" if _seconds(rows) else None, "cure": row["cure"]}
     if others:
         facts["also"] = f"{counted(others, 'other wrong value')}, in the view `program_findings`"
     command = None
