@@ -51,7 +51,7 @@ def _narrow_down(search: Bisection, deadline: float) -> None:
         if (rank := search.next_rank()) is not None:
             ui.set_progress_bar(0.5 + 0.5 * search.fraction_done)
             search.record(search.earlier_verdict(rank) or _measure_version(search, rank))
-        elif steps := search.boundary_without_evidence():  # the report needs their repro scripts and generated code
+        elif steps := search.boundary_to_confirm():
             search.record_again(_measure_version(search, steps[0].rank))
         else:
             return

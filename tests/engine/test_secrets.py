@@ -36,6 +36,14 @@ from compilewatch.engine.secrets.names import credentials_in
         "curl --header 'X-Api-Key: VALUE' host",
         "curl -u me:VALUE host",
         "sh -c 'curl -u me:VALUE host'",
+        "mysql -u root -pVALUE runs",
+        "docker login -p VALUE registry",
+        "sshpass -p VALUE ssh -p 22 host",
+        "redis-cli -a VALUE",
+        "python upload.py -u me -p VALUE",
+        "python upload.py -P=VALUE --username me",
+        "sh -c 'mysqldump -pVALUE runs > x && python train.py -p cosine'",
+        """sh -c 'mkdir -p out; helm registry login -p "VALUE" host'""",
     ],
 )
 def test_a_secret_in_a_command_is_masked_there_and_in_output(command, value):
@@ -45,6 +53,15 @@ def test_a_secret_in_a_command_is_masked_there_and_in_output(command, value):
     assert secrets.mask_command(words) == expected
     assert secrets.mask_command(expected) == expected
     assert secrets.mask(f"Logged in with {value}.") == "Logged in with ***."
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["train -p Tr0ub4dor&3", "train -pTr0ub4dor&3", "train -k x7KqP2mZr9LtB4vWn8Ye", "train a=x7KqP2mZr9LtB4vWn8Ye"],
+)
+def test_a_generated_value_is_masked_under_any_name(command):
+    masked = " ".join(Secrets([command.split()], {}).mask_command(command.split()))
+    assert masked == command.replace("Tr0ub4dor&3", "***").replace("x7KqP2mZr9LtB4vWn8Ye", "***")
 
 
 @pytest.mark.parametrize("value", ["a b; c", "pw", "123456", 'it\'s "é"\\', "-x9!abc"])
@@ -68,6 +85,13 @@ def test_any_password_is_masked_whole(value):
         "python train.py --credentials login.json --seed-key 12345678 --code ssh://git@host/repository",
         "python -c 'login(token=os.environ[name])'",
         "docker run -u 1000:1000 image",
+        "python -u train.py -p 0.9 -P cosine -p=1e-3 -pretrained -p resnet50 -a ResNet50V2",
+        "docker run -u 1000 -p 127.0.0.1:8080:80/tcp image",
+        "psql -U me -p 5432",
+        "mysql -u root -p runs",
+        "python upload.py -u me -p data/params.yaml",
+        "sh -c 'mkdir -p out && srun -p gpu_A100 pytest -p no:cacheprovider; python a.py --user me'",
+        "python train.py --model Qwen2.5-0.5B-Instruct -p ViT-B-16-SigLIP2 name=EfficientNetV2LargeBackbone3",
     ],
 )
 def test_an_innocent_command_is_kept(command):

@@ -121,11 +121,9 @@ def test_bisect_steps_over_a_revision_that_cannot_run_and_reuses_what_is_known(h
     assert (answer["blame"], answer["good_revision"], answer["bad_revision"]) == ("dynamo", commits[1], commits[3])
     assert f"last good: {short[1]}\nfirst bad: {short[3]}\n" in render_report(stored.home, answer["run_id"], "text")
 
-    again, steps = bisect(history, "wrong", "accuracy")
-    assert (again["first_bad_run"], [step["reused"] for step in steps]) == (
-        answer["first_bad_run"],
-        [False, True, False, True, False],
-    )
+    again, steps = bisect(history, "wrong", "accuracy")  # earlier runs guide the search, but do not give its answer
+    assert (again["last_good"], again["first_bad"]) == (short[1], short[3])
+    assert again["first_bad_run"] != answer["first_bad_run"] and not any(step["reused"] for step in steps)
 
 
 @pytest.mark.long

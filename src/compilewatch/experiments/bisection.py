@@ -44,6 +44,7 @@ class Bisection:
         self._metric_flag, self._metrics = metric, metrics_for(metric)
         self._steps: dict[int, BisectStep] = {}  # by rank
         self._trusts_earlier_runs = True
+        self._unmeasurable: set[int] = set()  # the ranks of reused verdicts whose version no longer runs
         self._undecided: list[Row] = []  # between the ends, among the metrics that were asked for
         self._step_ms: dict[int, float] = {}  # by rank: the compiled step's time, on the good end's scale
         plan = with_settings(plan, timing=plan.config.timing.model_copy(update={"keep_code": True}))
@@ -118,10 +119,10 @@ class Bisection:
         version = self._sides[rank].label
         return BisectStep(version=version, rank=rank, verdict="skipped", measured_run=run_id, detail=reason)
 
-    def boundary_without_evidence(self) -> list[BisectStep]:
-        """Return the last good and first bad steps, if they reuse a run that kept no repro script."""
-        steps = [self._steps[rank] for rank in self._boundary() if self._steps[rank].reused]
-        return [step for step in steps if not earlier_runs.has_repro(self._home, step, self.target.case_id)]
+    def boundary_to_confirm(self) -> list[BisectStep]:
+        """Return the last good and first bad steps, if they come from earlier runs. The answer rests on these two."""
+        steps = [self._steps[rank] for rank in self._boundary()]
+        return [step for step in steps if step.reused and step.rank not in self._unmeasurable]
 
     def record_again(self, step: BisectStep) -> None:
         """Record a new measurement of a version whose verdict came from an earlier run.
@@ -129,7 +130,7 @@ class Bisection:
         If the two disagree, something unrecorded has changed, such as a data file. Then no earlier run holds.
         """
         if step.verdict == "skipped":
-            self._steps[step.rank] = self._steps[step.rank].model_copy(update={"reused": False})  # do not try again
+            self._unmeasurable.add(step.rank)
             return
         if step.verdict != self._steps[step.rank].verdict:
             self._trusts_earlier_runs = False
@@ -168,6 +169,11 @@ class Bisection:
         runs = [self._steps[rank].measured_run for rank in (low, high)]
         labels = [self._sides[rank].label for rank in (low, high)]
         causes = [self._steps[rank].detail if rank in self._steps else "time ran out" for rank in range(low + 1, high)]
+        causes += [
+            f"The verdict on {self._sides[rank].label} is that of an earlier run, and could not be measured again."
+            for rank in (low, high)
+            if self._steps[rank].reused
+        ]
         return {
             "case_id": self.target.case_id,
             "metric": self.target.metric,

@@ -3,7 +3,6 @@
 import difflib
 import re
 
-from compilewatch.contract.experiments import BisectStep
 from compilewatch.contract.generated_code import normalize_source
 from compilewatch.contract.home import Home
 from compilewatch.contract.measurements import Environment
@@ -92,14 +91,6 @@ def environment_for(home: Home, side: Side, plan: Plan) -> Environment | None:
         found = database.execute(sql, [side.version, plan.config.runner, plan.device]).fetchone()
     run = found and RunJournal.of(home, found[0])
     return run.environment if run and run.plan.config.packages == plan.config.packages else None
-
-
-def has_repro(home: Home, step: BisectStep, case_id: str) -> bool:
-    """Return False if the step's run checked the case's accuracy, and no repro script of that is on disk."""
-    with reading(home) as database:
-        sql = "select repro from accuracy where run_id = $run and case_id = $case"
-        scripts = [row["repro"] for row in select(database, sql, str(step.measured_run), case=case_id)]
-    return all(script and (home.path / script).exists() for script in scripts)
 
 
 def code_diff(home: Home, run_ids: list[str | None], labels: list[str], case_id: str) -> str | None:

@@ -75,7 +75,7 @@ def _choose(cause: BreakCause) -> Cure | None:
     if cause.kind in SETTINGS:
         return SETTINGS[cause.kind]
     if cause.kind in SKIPPED_CALLS | OTHER_CALLS and _callee(cause) in _PRINTERS:
-        return Cure.PRINT
+        return Cure.LIBRARY_PRINT if cause.library else Cure.PRINT
     if cause.library == STANDARD_LIBRARY and cause.entry:
         return Cure.MOVE_CALL
     if cause.library:

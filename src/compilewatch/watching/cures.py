@@ -34,9 +34,10 @@ class Cure(Enum):
         f"The result's shape depends on a tensor's values. Set {_CONFIG}.capture_dynamic_output_shape_ops = True."
     )
     PRINT = (
-        f"Call {_CONFIG}.reorderable_logging_functions.add({{function}}), so that it runs after the graph. Pass it "
-        "tensors as they are, and not in an f-string."
+        f"Move the call out of the compiled code. Or call {_CONFIG}.reorderable_logging_functions.add({{function}}), "
+        "and pass it tensors as they are, not in an f-string."
     )
+    LIBRARY_PRINT = f"Call {_CONFIG}.reorderable_logging_functions.add({{function}}), so that it runs after the graph."
     LOGGER = f"To drop these messages in compiled code, call {_CONFIG}.ignore_logger_methods.add(logging.{{method}})."
     RNN = f"Dynamo leaves RNN, GRU and LSTM to eager. To trace them, set {_CONFIG}.allow_rnn = True."
     # These are for a break in code that is not the user's.

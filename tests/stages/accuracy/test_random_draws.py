@@ -6,6 +6,7 @@ from checking import check_source
 # Like Inductor, the compiled side has a generator of its own unless it is told to use eager's.
 PROGRAM = """
     import torch.nn.functional as F
+    import torch.utils.checkpoint
     from torch._inductor import config
 
     def keep(x, rate=0.5):
@@ -91,4 +92,16 @@ def test_draws_that_could_not_be_tested_do_not_pass(tmp_path):
 def test_a_gradient_that_is_stopped_on_purpose_is_no_fault(tmp_path):
     outcome = check(tmp_path, "x * keep(x)", "dropout(x) * x.detach()")
     assert outcome.status == "pass"
-    assert "whether its backward pass uses the forward pass's draws is not known" in outcome.accuracy.warning
+    assert "not" not in outcome.accuracy.warning
+
+
+def test_a_backward_pass_that_draws_again_shows_although_a_gradient_is_stopped(tmp_path):
+    outcome = check(tmp_path, "Recomputed.apply(x)", "dropout(x) * x.detach()")
+    assert (outcome.status, outcome.accuracy.kind) == ("mismatch", "random")
+
+
+def test_recomputed_draws_that_could_not_be_tested_do_not_pass(tmp_path):
+    output = "torch.utils.checkpoint.checkpoint(dropout, x, use_reentrant=False) * x.detach()"
+    outcome = check(tmp_path, "x * keep(x)", output)
+    assert outcome.status == "inconclusive"
+    assert "the forward pass's random numbers" in outcome.detail

@@ -24,6 +24,27 @@ class Model(torch.nn.Linear):
 def build():
     return Model(4, 4), (torch.randn(3, 4),)
 """
+# Like Inductor, the compiled side has a generator of its own unless it is told to use eager's.
+OWN_GENERATOR = """
+def keep(x):
+    return (torch.rand(x.shape) > 0.5).flip(0) * 2.0
+class Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mask = {mask}
+        return x * ctx.mask
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * {backward_mask}
+@torch.compiler.disable
+def own_dropout(x):
+    return torch.nn.functional.dropout(x) if torch._inductor.config.fallback_random else Dropout.apply(x)
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        return (own_dropout if torch.compiler.is_compiling() else torch.nn.functional.dropout)(super().forward(x).sin())
+def build():
+    return Model(16, 64), (torch.randn(32, 16),)
+"""
 FAULTS = ["gradient_on_rank_1", "output_on_rank_1", "rank_1_dies"]
 SUPPORT = Path(__file__).parents[2] / "support"
 
@@ -57,6 +78,24 @@ def test_a_wrong_gradient_is_traced_to_the_rank_that_it_came_from(faulty, parall
 def test_a_wrong_output_on_one_rank_is_named(faulty):
     row = row_of(faulty, "ddp output_on_rank_1")
     assert (row["status"], row["kind"], row["rank"]) == ("mismatch", "values", 1)
+
+
+def test_the_compiled_codes_own_random_numbers_are_tested(measure):
+    sources = {
+        name: OWN_GENERATOR.format(mask=mask, backward_mask=backward_mask)
+        for name, mask, backward_mask in (
+            ("right", "keep(x)", "ctx.mask"),
+            ("shared_on_rank_1", "keep(x[:1] if torch.distributed.get_rank() else x)", "ctx.mask"),
+            ("other_in_backward", "keep(x)", "ctx.mask.flip(0)"),
+        )
+    }
+    stored = run(measure, sources, {"fsdp eager": {"parallel": "fsdp", "backend": "eager"}})
+    found = {model: (row["status"], row["kind"], row["rank"]) for model, row in stored.by_model("accuracy").items()}
+    assert found == {
+        "right": ("pass", None, None),
+        "shared_on_rank_1": ("mismatch", "random", 1),
+        "other_in_backward": ("mismatch", "random", None),
+    }
 
 
 def test_a_dead_rank_costs_one_row_and_leaves_no_process(faulty):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.dependence import computes_outputs_from_inputs
-from compilewatch.engine.checking.random_draws import RandomCheck
+from compilewatch.engine.checking.random_draws import UNKNOWN_BACKWARD_DRAWS, RandomCheck
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.internals import dynamo, inductor
@@ -155,7 +155,8 @@ class ModelCheck:
             verdict = self.checker.check()
             self._has_captured = self._model.variant.ahead_of_time or dynamo.counts()["unique_graphs"] > graphs_before
             faults = [fault for fault in self._random_faults if not self.checker.is_only_noise(fault.tensor or "")]
-            if verdict.passed and self._unchecked_draws:  # only the second compile, which no user runs, has passed
+            # Then only the second compile, which no user runs, has passed.
+            if verdict.passed and self._unchecked_draws and not faults:
                 return verdict.doubted("other_draws", self._unchecked_draws)
             if verdict.status == "mismatch" or not faults:
                 return verdict
@@ -208,7 +209,7 @@ class ModelCheck:
             self._unchecked_draws = f"its own random numbers could not be checked: {failure}".partition("\n")[0]
         else:
             if not check.checked_gradients:
-                self.checker.warnings.append("whether its backward pass uses the forward pass's draws is not known")
+                self._unchecked_draws = UNKNOWN_BACKWARD_DRAWS
 
 
 def fail_on_overrun(buffer: str) -> None:

@@ -5,20 +5,27 @@ Two things must hold whatever the draws are:
 - Over many calls, the results are distributed as eager's are.
 - With a fixed seed, the gradients are those of the forward pass. They are not if the backward pass uses other draws.
 
+Under `ddp` and `fsdp`, the ranks decide together which steps to make.
 Repro scripts copy this code; see scripts/copy_source.py.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
 from compilewatch.engine.checking.snapshot import to_dense_cpu
 from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.internals.dispatch import InsteadOfEachOperator
+from compilewatch.engine.internals.inductor_draws import are_same_states, generator_states
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.ranks import from_every_rank, on_any_rank, rank_count
 from compilewatch.engine.seeds import seed_all
 from compilewatch.engine.subjects.workloads.base import Workload
+from compilewatch.engine.subjects.workloads.parallel import own_shard
 from compilewatch.engine.tensors import named_leaves
 
 # A few calls choose the most suspicious statistic of each tensor, and more calls with new draws test only that one.
@@ -33,6 +40,10 @@ _STEP_SIZES = (1e-3, 1e-4, 1e-2)  # for finite differences, relative to the weig
 _MIN_SLOPE_ERROR = 0.01
 _WEIGHT_GROUPS = 3  # tested apart, because a fault reaches only the layers before it
 _SLOPE_SEEDS = range(1, 6)
+UNKNOWN_BACKWARD_DRAWS = (
+    "its backward pass must repeat the forward pass's random numbers, as under activation checkpointing, and finite "
+    'differences cannot show whether it does. Check it in float32, or compile with options={"fallback_random": True}'
+)
 
 
 class RandomCheck:
@@ -43,7 +54,7 @@ class RandomCheck:
         self._start = {name: tensor.detach().clone() for name, tensor in _writable_state(compiled).items()}
         dtypes = [compiled.instance.settings.autocast or torch.float32, *(each.dtype for each in self._start.values())]
         self._eps = max(torch.finfo(dtype).eps for dtype in dtypes if dtype.is_floating_point)
-        self.checked_gradients = True  # False if finite differences do not give eager's gradients either
+        self.checked_gradients = True  # False if it stays unknown which draws the backward pass uses
 
     def faults(self) -> list[Verdict]:
         return [*self._distribution_faults(), *self._gradient_faults()]
@@ -58,7 +69,7 @@ class RandomCheck:
     def _distribution_faults(self) -> Iterator[Verdict]:
         screened = self._t_values(_SCREENING[0], seed=100)
         suspects = {name: int(t.argmax()) for name, t in screened.items() if t.max() > _SCREENING[1]}
-        confirmed = self._t_values(_CONFIRMING[0], seed=200) if suspects else {}
+        confirmed = self._t_values(_CONFIRMING[0], seed=200) if on_any_rank(bool(suspects)) else {}
         for name, index in suspects.items():
             if name in confirmed and confirmed[name][index] > _CONFIRMING[1]:
                 what = _STATISTICS[index] if index < len(_STATISTICS) else "correlation between elements"
@@ -85,7 +96,8 @@ class RandomCheck:
         rows: dict[str, list[torch.Tensor]] = {}
         for _ in range(calls):
             outputs = [each for each in named_leaves(self._step(workload), "output") if has_plain_storage(each[1])]
-            gradients = list(_gradients(workload).items())
+            # The ranks average their gradients, which hides how each is distributed.
+            gradients = list(_gradients(workload).items()) if rank_count() == 1 else []
             for name, tensor in [*outputs[:_MAX_TENSORS], *gradients[:: len(gradients) // _MAX_TENSORS + 1]]:
                 rows.setdefault(name, []).append(_corner(tensor))
         steady = (name for name, parts in rows.items() if [each.shape for each in parts] == [parts[0].shape] * calls)
@@ -99,17 +111,45 @@ class RandomCheck:
     def _gradient_faults(self) -> Iterator[Verdict]:
         """Yield a fault for each group of weights whose gradients miss the slope for every seed, unlike eager's."""
         names = [name for name in _gradients(self._compiled) if name.removesuffix(".grad") in self._start]
+        names, has_slopes = from_every_rank(names)[0], True  # another rank's shard may be empty
         size, tolerance = len(names) // _WEIGHT_GROUPS + 1, max(_MIN_SLOPE_ERROR, 8 * self._eps)
         for group in (names[start : start + size] for start in range(0, len(names), size)):
             for seed in _SLOPE_SEEDS:
                 if (error := self._slope_error(self._compiled, group, seed, tolerance)) <= tolerance:
                     break
                 if self._slope_error(self._eager, group, seed, tolerance / 4) > tolerance / 4:
-                    self.checked_gradients = False  # the model is not smooth, or stops some gradients on purpose
+                    has_slopes = False  # the model is not smooth, or stops some gradients on purpose
                     break
             else:
                 detail = f"{group[0]} is {error:.0%} off the slope of the forward pass, so the backward pass may"
                 yield Verdict("mismatch", f"{detail} use other random numbers", "random", tensor=group[0])
+        if has_slopes:
+            return
+        # A backward pass gets the forward pass's draws as saved tensors, unless the model asks to compute them again.
+        if self._draws_in_backward(self._eager, even_if_undone=True):
+            self.checked_gradients = False
+        elif self._draws_in_backward(self._compiled, even_if_undone=False):
+            detail = "the backward pass draws random numbers of its own, and eager's does not"
+            yield Verdict("mismatch", detail, "random", tensor=names[0])
+
+    def _draws_in_backward(self, workload: Any, *, even_if_undone: bool) -> bool:
+        """Checkpointing puts the generator back afterwards, so its draws show only at the operators themselves."""
+        backward, drew = workload.backward, []
+
+        def watched(function: Any, *args: Any, **kwargs: Any) -> Any:
+            before = generator_states()
+            result = function(*args, **kwargs)
+            drew.append(not are_same_states(before, generator_states()))
+            return result
+
+        def watched_backward(*args: Any) -> None:
+            each_operator = InsteadOfEachOperator(lambda _, operator, args, kwargs: watched(operator, *args, **kwargs))
+            with each_operator if even_if_undone else nullcontext():
+                watched(backward, *args)
+
+        with patch.object(workload, "backward", watched_backward):
+            self._step(workload)
+        return on_any_rank(any(drew))
 
     def _slope_error(self, workload: Workload, names: list[str], seed: int, enough: float) -> float:
         """Move weights along their gradients, and return the relative error of the change that the gradients predict.
@@ -119,7 +159,7 @@ class RandomCheck:
 
         def objective(changed: dict[str, torch.Tensor]) -> float:
             seed_all(seed)
-            return workload.objective(self._step(workload, changed))
+            return _mean_of_ranks(workload.objective(self._step(workload, changed)))
 
         objective({})
         found = _gradients(workload)
@@ -129,26 +169,38 @@ class RandomCheck:
             for name, gradient in gradients.items()
             if gradient.is_floating_point() and gradient.norm() > 0
         }
-        smallest = torch.inf if directions else 0
+        # Every rank has all of a gradient under DDP, and a part of it under FSDP.
+        whole = workload.state()["parameter"]
+        shares = {name: rank_count() if hasattr(whole.get(name), "to_local") else 1 for name in directions}
+        smallest = torch.inf if on_any_rank(bool(directions)) else 0
         for step_size in _STEP_SIZES:
             if smallest > enough:
                 up, down = (
                     {n: self._start[n] + sign * step_size * d for n, d in directions.items()} for sign in (1, -1)
                 )
-                if predicted := sum(float((gradients[n].double() * (up[n] - down[n])).sum()) for n in directions):
+                changes = (shares[n] * float((gradients[n].double() * (up[n] - down[n])).sum()) for n in directions)
+                if predicted := _mean_of_ranks(sum(changes)):
                     smallest = min(smallest, abs((objective(up) - objective(down)) / predicted - 1))
         return smallest
 
 
+def _mean_of_ranks(value: float) -> float:
+    return sum(from_every_rank(value)) / rank_count()
+
+
 def _writable_state(workload: Workload) -> dict[str, torch.Tensor]:
     state = {
-        name: each for role, values in workload.state().items() if role != "gradient" for name, each in values.items()
+        name: own_shard(each)
+        for role, values in workload.state().items()
+        if role != "gradient"
+        for name, each in values.items()
     }
     return {name: each for name, each in state.items() if has_plain_storage(each) and 0 not in each.stride()}
 
 
 def _gradients(workload: Workload) -> dict[str, torch.Tensor]:
-    return {name: each for name, each in workload.state().get("gradient", {}).items() if has_plain_storage(each)}
+    gradients = {name: own_shard(each) for name, each in workload.state().get("gradient", {}).items()}
+    return {name: each for name, each in gradients.items() if has_plain_storage(each)}
 
 
 def _corner(tensor: torch.Tensor) -> torch.Tensor:

@@ -180,7 +180,7 @@ def _callees() -> dict[tuple[str, int | None], Callee]:
 def _callee_of(variable: Any, output: Any) -> Callee | None:
     fields = vars(variable)
     if "obj" in fields and isinstance(method := fields.get("name") or fields.get("method_name"), str):
-        owner = fields["obj"].python_type()
+        owner = type(fields["obj"].value) if "value" in vars(fields["obj"]) else fields["obj"].python_type()
         return Callee(f"{owner.__name__}.{method}", owner.__module__)
     if "im_func" in fields:
         return _callee_of(fields["im_func"], output)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from compilewatch.engine.secrets.names import MASK, is_secret, looks_random, may_name_a_secret
+from compilewatch.engine.secrets.unnamed import unnamed_secrets
 
 Span = tuple[int, int]
 
@@ -36,6 +37,7 @@ _VALUE = re.compile(
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]")  # as in `python -c "login(token=read())"`
 _SHELL_OPTION = re.compile(r"-[a-z]*c")  # as in `sh -c` and `bash -lc`
+_SCRIPT_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|"'])+|(?P<separator>[;&|\n])""")
 
 
 def spans_in_text(text: str, *, is_command: bool = False) -> Iterator[Span]:
@@ -65,8 +67,10 @@ def spans_in_text(text: str, *, is_command: bool = False) -> Iterator[Span]:
 
 def spans_in_command(command: Sequence[str]) -> Iterator[list[Span]]:
     """Yield the places of the secrets in each word of a command. A word may itself be a script or a header."""
-    for before, word in zip(["", *command], command, strict=False):
+    unnamed = dict(unnamed_secrets(command))
+    for index, (before, word) in enumerate(zip(["", *command], command, strict=False)):
         spans = list(spans_in_text(word, is_command=True))
+        spans += [(unnamed[index], len(word))] if index in unnamed else _unnamed_in_script(word)
         name, equals, value = word.partition("=")
         is_flag_value = re.fullmatch(r"--?[\w.-]+", before) and not re.fullmatch(r"--[\w.-]*(=.*)?|-\w", word)
         if is_flag_value and is_secret(before, word):
@@ -79,3 +83,20 @@ def spans_in_command(command: Sequence[str]) -> Iterator[list[Span]]:
         elif before == "login" and looks_random(word):
             spans.append((0, len(word)))
         yield spans
+
+
+def _unnamed_in_script(script: str) -> list[Span]:
+    """Look at each of a shell script's commands by itself."""
+    commands: list[list[re.Match[str]]] = [[]]
+    for found in _SCRIPT_WORD.finditer(script):
+        if found["separator"]:
+            commands.append([])
+        else:
+            commands[-1].append(found)
+    spans = []
+    for words in (each for each in commands if len(each) > 1):
+        for index, start in unnamed_secrets([re.sub("[\"']", "", word[0]) for word in words]):
+            value = words[index][0][start:]
+            quote = int(value[0] in "\"'" and value[-1] == value[0])
+            spans.append((words[index].start() + start + quote, words[index].end() - quote))
+    return spans

@@ -11,6 +11,7 @@ from compilewatch.contract.workloads import INFERENCE, TRAIN_LOOP, TRAINING, WOR
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
 from compilewatch.engine.lookup import find_class
+from compilewatch.engine.process.downloads import abort_if_a_download_failed
 from compilewatch.engine.process.phases import phase
 from compilewatch.engine.ranks import own_rank
 from compilewatch.engine.subjects import workloads
@@ -53,7 +54,11 @@ class Model:
 
     def new_instance(self, *, float64: bool = False) -> ModelInstance:
         """Return a fresh, seeded instance, on the device and in the dtype."""
-        return build_instance(pkgutil.resolve_name(self.builder), self.settings(), float64=float64)
+        try:
+            return build_instance(pkgutil.resolve_name(self.builder), self.settings(), float64=float64)
+        except Exception as error:
+            abort_if_a_download_failed(error)
+            raise
 
     def new_workload(self, compiler: Compiler | None = None, *, float64: bool = False) -> Workload:
         """Return the workload of a fresh instance. Without a compiler, it runs eagerly."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
 from compilewatch.engine.checking.model_check import check_model
 from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.checking.workloads.draws_on_ranks import with_own_draws_checked
 from compilewatch.engine.checking.workloads.generate import check_generate
 from compilewatch.engine.checking.workloads.on_ranks import check_on_ranks, with_faulty_rank
 from compilewatch.engine.checking.workloads.quantized import with_quantization_error
@@ -21,5 +22,6 @@ def check_workload(model: Model, compiler: Compiler, run_step: Function = lambda
     check = _CHECKS.get(model.mode, check_on_ranks if model.variant.parallel else check_model)
     verdict = check(model, compiler, run_step)
     if model.variant.parallel:
-        return with_faulty_rank(verdict, lambda own: check(model, own, lambda step: step()), compiler)
+        verdict = with_faulty_rank(verdict, lambda own: check(model, own, lambda step: step()), compiler)
+        return with_own_draws_checked(verdict, model, compiler)
     return with_quantization_error(verdict, model) if model.variant.quantize else verdict

@@ -53,6 +53,11 @@ def unsharded(tensor: Any) -> Any:
     return tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
 
 
+def own_shard(tensor: Any) -> Any:
+    """Return this rank's part of a tensor that FSDP has sharded. They share their memory."""
+    return tensor.detach().to_local() if hasattr(tensor, "to_local") else tensor
+
+
 def _repeated_blocks(model: torch.nn.Module) -> list[torch.nn.Module]:
     """Return the layers in the outermost lists, such as a transformer's blocks, unless they share a parameter."""
     uses = Counter(id(each) for _, each in model.named_parameters(remove_duplicate=False))
