@@ -74,8 +74,8 @@ def _choose(cause: BreakCause) -> Cure | None:
         return Cure.LOGGER
     if cause.kind in SETTINGS:
         return SETTINGS[cause.kind]
-    if cause.kind in SKIPPED_CALLS | OTHER_CALLS and _callee(cause) in _PRINTERS:
-        return Cure.LIBRARY_PRINT if cause.library else Cure.PRINT
+    if cause.kind in SKIPPED_CALLS | OTHER_CALLS and _callee(cause) in _PRINTERS and not cause.library:
+        return Cure.PRINT
     if cause.library == STANDARD_LIBRARY and cause.entry:
         return Cure.MOVE_CALL
     if cause.library:

@@ -18,6 +18,10 @@ class Cure(Enum):
     NUM_CLASSES = "Pass num_classes to one_hot."
     MOVE_CALL = "Dynamo cannot trace {callee}. Move the call out of the compiled code."
     CUSTOM_OP = MOVE_CALL + " If it computes on tensors, you can wrap it with torch.library.custom_op instead."
+    PRINT = (
+        f"Move the call out of the compiled code. Or call {_CONFIG}.reorderable_logging_functions.add({{function}}), "
+        "and give it only tensors and constants: no f-string and no keyword."
+    )
     MOVE_WITH = "Move the `with` block out of the compiled function, around its call."
     ASKED_FOR = "Nothing needs doing if you want this break: your code asks for it. Otherwise remove {request}."
     BACKWARD = (
@@ -33,11 +37,6 @@ class Cure(Enum):
     DYNAMIC_SHAPES = (
         f"The result's shape depends on a tensor's values. Set {_CONFIG}.capture_dynamic_output_shape_ops = True."
     )
-    PRINT = (
-        f"Move the call out of the compiled code. Or call {_CONFIG}.reorderable_logging_functions.add({{function}}), "
-        "and pass it tensors as they are, not in an f-string."
-    )
-    LIBRARY_PRINT = f"Call {_CONFIG}.reorderable_logging_functions.add({{function}}), so that it runs after the graph."
     LOGGER = f"To drop these messages in compiled code, call {_CONFIG}.ignore_logger_methods.add(logging.{{method}})."
     RNN = f"Dynamo leaves RNN, GRU and LSTM to eager. To trace them, set {_CONFIG}.allow_rnn = True."
     # These are for a break in code that is not the user's.

@@ -10,7 +10,6 @@ import os
 import sys
 import threading
 import time
-import warnings
 import zlib
 from pathlib import Path
 
@@ -150,12 +149,6 @@ def print_(cured):
         return x.cos()
 
     run(step)
-
-
-@example
-def library_print(cured):
-    config.reorderable_logging_functions = {warnings.warn} if cured else set()
-    run(some_library.deprecated)
 
 
 @example
