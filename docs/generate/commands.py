@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from compilewatch.cli import app
+from compilewatch.cli.commands import TakesCommand
 
 _MIN_SHARED = 3  # a flag that is the same in this many commands is described only once
 _NOTES = re.compile(r"\s*\[((?:default: |required|[\d.]*<?=?x[<>]=?)[^\]]*)\]")  # such as [default: 3; x>=0]
@@ -54,6 +55,7 @@ def read_commands() -> CommandLine:
     for name, command in group.commands.items():
         own = [each for each in parameters[name] if each not in shared]
         arguments = [each.usage for each in own if not each.name.startswith("-")]
+        arguments += ["[-- COMMAND...]"] if isinstance(command, TakesCommand) else []
         usage = " ".join(["compilewatch", name, "[FLAGS]", *arguments])
         its_shared = [each for each in parameters[name] if each in shared]
         commands.append(Command(name, command.help or "", usage, own, its_shared))
