@@ -29,3 +29,26 @@ def test_a_stopped_watcher_leaves_torch_as_it_was_and_counts_no_further_call(tmp
     events, _ = read_process(*tmp_path.glob("*.jsonl"))
     counts = {each["name"]: each["value"] for each in events if each["kind"] == "counter"}
     assert (counts[Counts.CALLS], counts[Counts.CHECKED]) == (1, 1)
+
+
+calls = torch.zeros(())
+
+
+@pytest.mark.slow
+def test_timing_a_call_in_eager_is_not_noticed(tmp_path):
+    def count_and_draw(x):
+        calls.add_(1)
+        return x.add_(1) + torch.rand(1)
+
+    watcher = Watcher(Instructions(str(tmp_path), True, 1e6, 0, eager_random=False, max_calls=None))
+    watcher.start()
+    try:
+        torch.manual_seed(0)
+        function, x = torch.compile(count_and_draw, backend="eager"), torch.zeros(1)
+        results = [function(x).item() for _ in range(10)]
+    finally:
+        watcher.stop()
+    torch.manual_seed(0)
+    assert (calls.item(), results) == (10, [(number + torch.rand(1)).item() for number in range(1, 11)])
+    events, _ = read_process(*tmp_path.glob("*.jsonl"))
+    assert sum(each["kind"] == "times" for each in events) >= 3
