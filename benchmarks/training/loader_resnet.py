@@ -8,18 +8,17 @@ import torch
 
 
 class Blobs(torch.utils.data.Dataset):
-    centers = torch.randn(4, 3, 16, 16)
+    centers = torch.randn(4, 3, 32, 32)
 
     def __len__(self):
         return 400
 
     def __getitem__(self, index):
-        image = self.centers[index % 4] + 2 * torch.randn(3, 16, 16)
+        image = self.centers[index % 4] + 2 * torch.randn(3, 32, 32)
         return image.flip(-1) if random.random() < 0.5 else image, index % 4
 
 
-net = timm.models.ResNet(timm.models.resnet.BasicBlock, (1, 1), channels=(16, 32), num_classes=4)
-net.fc = torch.nn.Linear(32, 4)
+net = timm.models.ResNet(timm.models.resnet.BasicBlock, (1, 1, 1, 1), channels=(8, 8, 16, 16), num_classes=4)
 model, optimizer = torch.compile(net), torch.optim.SGD(net.parameters(), lr=0.02, momentum=0.9, weight_decay=1e-4)
 for epoch in range(8):
     correct = 0

@@ -19,7 +19,7 @@ from compilewatch.stages.shared.interim import report_interim
 from compilewatch.stages.shared.programs import empty_cache, run_watched, watched_before
 from compilewatch.stages.tune.edits import lines_for
 from compilewatch.watching.outcome import read_events
-from compilewatch.watching.times import busy_seconds
+from compilewatch.watching.times import busy_seconds, step_counts
 
 Runs = Generator[Any, Any, None]
 _LEAST_GAIN, _CLEAR_GAIN = 1.05, 1.5
@@ -64,7 +64,7 @@ class _ProgramTuner:
         self._case, self._job, self._deadline = case, job, time.monotonic() + job.config.tune.budget
         self._contenders: list[_Contender] = []
         self._sites: list[Event] = []  # where the user calls torch.compile
-        self._trains = False
+        self._trains, self._steps = False, 0
         self._default = self._best = self._add("as it is", ProgramChange())
 
     def run(self) -> CaseCoroutine:
@@ -88,10 +88,15 @@ class _ProgramTuner:
         """Yield what could shorten the best candidate so far: first its compiling, and then its steps."""
         sites, device = self._sites, DEVICES[self._job.device]
         given = [each["keywords"] for each in sites]
-        if sites and any(each.get("dynamic") is False for each in given) and self._best.program.recompiles:
-            yield "dynamic once a size varies", ProgramChange({"dynamic": None})
         if sites and not all(each.get("dynamic") for each in given) and self._best.program.recompiles:
             yield "dynamic", ProgramChange({"dynamic": True})
+        # That makes every size dynamic, which can slow the steps down or fail to compile.
+        if (
+            any(each.get("dynamic") is False for each in given)
+            and self._best is self._default
+            and self._best.program.recompiles
+        ):
+            yield "dynamic once a size varies", ProgramChange({"dynamic": None})
         if any(each["blocks"] for each in sites) and self._compile_share() > _LEAST_SHARE:
             yield "block by block", ProgramChange(by_block=True)
         if self._best.program.breaks:
@@ -100,9 +105,7 @@ class _ProgramTuner:
                 "capture values and shapes",
                 ProgramChange(settings={f"torch._dynamo.config.{e}": True for e in names}),
             )
-        if self._compile_share() > 1 - _LEAST_SHARE or any(
-            each.get("backend", "inductor") != "inductor" for each in given
-        ):
+        if self._running_share() < _LEAST_SHARE or any(each.get("backend", "inductor") != "inductor" for each in given):
             return
         takes_mode = sites and not any("options" in each or "mode" in each for each in given)
         has_convolutions = any(each["has_convolutions"] for each in sites)
@@ -120,6 +123,10 @@ class _ProgramTuner:
 
     def _compile_share(self) -> float:
         return self._best.program.compile_s / self._best.total_s
+
+    def _running_share(self) -> float:
+        """Return the share of the steady steps. The rest of what is not compiling is mostly first calls."""
+        return self._steps * (self._default.program.step_ms or 0) / 1000 / self._best.total_s
 
     def _confirm(self) -> Runs:
         """The best of several noisy runs is likely to be a lucky one, so only new ones decide."""
@@ -168,6 +175,7 @@ class _ProgramTuner:
         if contender is self._default:
             sites = {(each["file"], each["line"], each["column"]): each for each in events if each["kind"] == "site"}
             self._sites, self._trains = list(sites.values()), any(each["kind"] == "backward" for each in events)
+            self._steps = max(step_counts(events).values(), default=0)
         contender.outcome = self._judged(contender, outcome)
         if outcome.program and outcome.program.is_complete:
             contender.totals_s.append(busy_seconds(events))

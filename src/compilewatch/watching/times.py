@@ -39,13 +39,18 @@ def step_ms(events: list[Event]) -> float | None:
     return next(1000 * float(mean) for (mean, _), steps in zip(means, passed, strict=True) if 2 * steps >= total)
 
 
-def steps_without_compiling(events: list[Event]) -> tuple[Place, range] | None:
-    """Return the function whose calls mark the steps, and the longest stretch of steps that compiled nothing."""
-    calls = Counter[Place]()
+def step_counts(events: list[Event]) -> Counter[Place]:
+    """Return how many steps each function marks, in the process that has the most."""
+    steps = Counter[Place]()
     for each in events:
         if each["kind"] == "counter" and each["name"] == Counts.STEPS:
-            calls[*each["function"]] = max(calls[*each["function"]], each["value"])
-    for leader, last in calls.most_common(1):
+            steps[*each["function"]] = max(steps[*each["function"]], each["value"])
+    return steps
+
+
+def steps_without_compiling(events: list[Event]) -> tuple[Place, range] | None:
+    """Return the function whose calls mark the steps, and the longest stretch of steps that compiled nothing."""
+    for leader, last in step_counts(events).most_common(1):
         compiles = [each for each in events if each["kind"] == "compile"]
         marks = {steps for each in compiles for place, steps in each["steps"] if (*place,) == leader}
         stretches = [range(start + 1, end) for start, end in itertools.pairwise(sorted({0, *marks, last}))]

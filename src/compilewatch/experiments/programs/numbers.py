@@ -92,6 +92,8 @@ class NumbersComparison:
                 return [self._other_ending()], None
             for series, gap in varying.items():
                 raise self._not_repeating(series, gap)
+        if self._head.exit_code:
+            raise UndecidedError(f"it exits with status {self._head.exit_code} on both sides")
         return [], self._extent(gaps, drift)
 
     def _gaps(self) -> Gaps:
@@ -213,6 +215,9 @@ class NumbersComparison:
         if not judged and not any(series.kind in _OUTLETS for series in gaps):
             raise UndecidedError("no number from a compiled function reached the program")
         last, end = (max(map(self._words.step, each), default=1) for each in (judged, moments.values()))
+        # What follows the last step of an optimizer, such as an evaluation, is no further step.
+        steps = max((each.step for each in moments.values() if each.kind is Kind.GRADIENTS), default=end)
+        last, end = min(last, steps), min(end, steps)
         if last < end:
             return f"its numbers agree up to step {last} of {end}. After that, rounding alone changes them too much"
         return f"its numbers agree in all {end} steps" if end > 1 else "its numbers agree"
