@@ -26,6 +26,10 @@ linear = nn.parallel.DistributedDataParallel(Layer(8, 8))
 def drops(x):
     return nn.functional.dropout(eager_dropout(x), 0.2)
 
+@torch.compile
+def drops_halves(x):  # of so many numbers, some fall between 0.1 and the nearest bfloat16
+    return nn.functional.dropout(x.repeat(4000, 1).bfloat16(), 0.1)
+
 zeros = nn.Parameter(torch.zeros(8))  # as in LoRA, the dropout shows only in this weight's gradient
 
 @torch.compile
@@ -46,6 +50,7 @@ update, layer = torch.compile(optimizer.step, backend="aot_eager"), torch.compil
 for step in range(4):
     checkpoints(adapts(drops(layer(wrong_on_rank_1(torch.randn(4, 8))) + bias))).square().sum().backward()
     update()
+    drops_halves(torch.randn(4, 8, requires_grad=True)).sum().backward()
 
 class Sharded(nn.Sequential):
     def forward(self, x):
@@ -87,6 +92,7 @@ def test_only_the_wrong_rank_is_named(outcome):
     ("name", "gradients"),
     [
         ("drops", 4),
+        ("drops_halves", 4),
         ("adapts", 4),
         ("checkpoints", 4),
         ("Sharded", 4),

@@ -26,6 +26,7 @@ _Kind = tuple[str, torch.device, tuple[int, ...]]  # rand, randn or randint, its
 States = list[torch.Tensor]  # of torch's generators
 _TORCH = Path(torch.__file__).parent
 _BETWEEN_CALLER_AND_HANDLER = tuple(map(str, (Path(__file__).parents[1], _TORCH / "_dynamo", _TORCH / "_compile.py")))
+_ROUNDS_THRESHOLDS = "rounds thresholds"  # the mode under which `_kernels` has whether this release of Inductor does
 _kernels: dict[_Kind, Any] = {}
 
 
@@ -68,8 +69,9 @@ def with_kernels(replay: Callable[[], _Result]) -> _Result:
 class InductorDraws:
     """Runs the operators of one replay. What the real call drew outside these graphs, it drew eagerly."""
 
-    def __init__(self, graphs: list[GraphDraws]) -> None:
-        self._graphs = graphs
+    def __init__(self, graphs: list[GraphDraws], dtypes: dict[int, torch.dtype]) -> None:
+        """`dtypes` has that of each dropout in the first replay, which fills it. One in float64 needs the same masks."""
+        self._graphs, self._dtypes = graphs, dtypes
         self._graph = next((each for each in graphs if each.states is None), None)  # the one that is drawing now
         self._seeds: dict[torch.device, list[torch.Tensor]] = {}  # those of its seeds that are left
         self._previous: str | None = None
@@ -83,15 +85,26 @@ class InductorDraws:
         self.random_operators += 1
         if not self._is_in_a_graph():
             return operator(*args, **kwargs)
-        # Inductor compares a dropout's numbers in float32, whatever the dtype of its input.
         with InsteadOfEachOperator(self._rewrite):
             # On a CPU, eager's dropout is these two operators and then a product. Compiled, it is `native_dropout`.
             if (previous, name) == ("empty_like", "bernoulli_") and isinstance(args[-1], float) and _is_in_dropout():
-                return args[0].copy_(torch.rand_like(args[0], dtype=torch.float32) > 1 - args[1])
+                return args[0].copy_(self._kept(args[0], 1 - args[1]))
             if name == "native_dropout" and args[2] is not False and 0 < args[1] < 1:
-                kept = torch.rand_like(args[0], dtype=torch.float32) > args[1]
+                kept = self._kept(args[0], args[1])
                 return kept * args[0] * (1 / (1 - args[1])), kept
             return operator(*args, **kwargs)
+
+    def _kept(self, values: torch.Tensor, probability: float) -> torch.Tensor:
+        """Return a dropout's mask. Inductor draws in float32, but may round the probability to the values' dtype."""
+        dtype = self._dtypes.setdefault(self.random_operators, values.dtype)
+        if dtype.itemsize == 2:
+            if (kind := (_ROUNDS_THRESHOLDS, values.device, ())) not in _kernels:
+                raise _KernelNeeded(kind)
+            with torch._C._DisableTorchDispatch():
+                probability = (
+                    torch.tensor(probability, dtype=dtype, device="cpu").item() if _kernels[kind] else probability
+                )
+        return torch.rand_like(values, dtype=torch.float32) > probability
 
     def _is_in_a_graph(self) -> bool:
         if self._graph and (self._graph.states is None or any(self._seeds.values())):
@@ -166,6 +179,9 @@ def _compile_kernel(mode: str, device: torch.device, limits: tuple[int, ...]) ->
 
     inputs = [torch.zeros(1, dtype=torch.int64, device=device), torch.empty(4099, dtype=torch.bool, device=device)]
     with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        if mode == _ROUNDS_THRESHOLDS:
+            tenth = torch.full((2,), 0.1, dtype=torch.bfloat16, device=device)  # a little more than 0.1
+            return not torch._inductor.compile(make_fx(lambda x: [x > 0.1])(tenth), [tenth])(tenth)[0].any()
         graph = make_fx(draw, tracing_mode="symbolic")(*inputs)
         fakes = [node.meta["val"] for node in graph.graph.nodes if node.op == "placeholder"]
         return torch._inductor.compile(graph, fakes, {"fallback_random": False})

@@ -32,6 +32,7 @@ class EagerReference:
     def __init__(self, recording: Recording, foreign_calls: ForeignCalls | None = None, generous: bool = False) -> None:
         self.recording, self._foreign_calls, self.may_be_generous = recording, foreign_calls, generous
         self._is_generous = False
+        self._dropout_dtypes: dict[int, torch.dtype] = {}
         self.draws: list[GraphDraws] = []  # of the graphs whose random numbers are Inductor's
         self.options = ReplayOptions()
         self.handler: Any = None  # of the latest run
@@ -159,7 +160,7 @@ class EagerReference:
         return self.recording.replay(options)
 
     def _with_fresh_handlers(self, options: ReplayOptions) -> ReplayOptions:
-        handler = InductorDraws(self.draws) if self.draws else run_plainly
+        handler = InductorDraws(self.draws, self._dropout_dtypes) if self.draws else run_plainly
         return replace(
             options, run_operator=handler, substitutes=Substitutes(self._foreign_calls) if self._foreign_calls else None
         )
