@@ -70,7 +70,7 @@ class InductorDraws:
     """Runs the operators of one replay. What the real call drew outside these graphs, it drew eagerly."""
 
     def __init__(self, graphs: list[GraphDraws], dtypes: dict[int, torch.dtype]) -> None:
-        """`dtypes` has that of each dropout in the first replay, which fills it. One in float64 needs the same masks."""
+        """`dtypes` has that of each dropout in the first replay, which fills it. float64 needs the same masks."""
         self._graphs, self._dtypes = graphs, dtypes
         self._graph = next((each for each in graphs if each.states is None), None)  # the one that is drawing now
         self._seeds: dict[torch.device, list[torch.Tensor]] = {}  # those of its seeds that are left
