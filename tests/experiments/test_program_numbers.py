@@ -116,6 +116,19 @@ def test_a_lasting_bias_is_named_even_below_the_rounding_of_bfloat16(compare):
     assert parting(compare(program)[0]) == (12, "output of <lambda> is 1.0% too large when compiled, from this step on")
 
 
+@pytest.mark.parametrize(("shift", "factor", "outcome"), [(0, 1.01, (True, [30])), (1, 1, (False, []))])
+def test_a_fault_is_no_pass_even_where_noise_has_run_wild(compare, shift, factor, outcome):
+    def program():
+        x, faults = torch.rand(100), torch.tensor([0.0, 1.0])
+        step = compiled(lambda x: (y := 3.9 * x * (1 - x), when_compiled(y * faults[1] + faults[0] * x.flip(0), y + 0)))
+        for call in range(1, 41):
+            faults.copy_(torch.tensor([shift * (call == 30), factor if call >= 30 else 1]))
+            x, _ = step(x)
+
+    numbers, _ = compare(program)
+    assert (numbers.is_decided, [each.step for each in numbers.divergences]) == outcome
+
+
 def shares_memory():
     state = torch.ones(4)
     compiled(lambda x: when_compiled(x.view(4), x + 0))(state).mul_(2)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -27,17 +26,14 @@ from compilewatch.engine.replay.tensor_copier import collect_leftover_copies
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch.backward_passes import BackwardPasses
 from compilewatch.engine.watch.call_check import CallCheck
-from compilewatch.engine.watch.changes import Changer
 from compilewatch.engine.watch.functions import Finding, WatchedCall, WatchedFunction, own_place, place_of
 from compilewatch.engine.watch.graph_check import WatchedGraph
 from compilewatch.engine.watch.process_log import Activity, Counts, Instructions
 from compilewatch.engine.watch.reporter import Reporter
 from compilewatch.engine.watch.sampling import mode_of, signature_of
 from compilewatch.engine.watch.sources import SourceHasher
-from compilewatch.engine.watch.step_profiler import StepProfiler
-from compilewatch.engine.watch.steps import StepClock
 from compilewatch.engine.watch.stopping import wait_to_be_stopped
-from compilewatch.engine.watch.trace.tracer import Tracer
+from compilewatch.engine.watch.whole_run import WholeRun
 
 _NO_EXPORTED_PROGRAM = CannotCheck(
     "this process has no exported program to compare the package with, so only its inputs' layout was checked",
@@ -66,13 +62,8 @@ class Watcher:
         self._compiled_for: dict[str, WatchedFunction] = {}  # by Dynamo's id of the compile
         self._thread, self._sources = _ThreadState(), SourceHasher()
         self._calls, self._is_watching, self._may_have_leftovers = 0, False, False
-        self._patches, self._options = contextlib.ExitStack(), instructions.options
-        self._clocks: dict[Place, StepClock] = {}
-        self._busy_until: float | None = None
-        self._has_trained = False
-        self._tracer = Tracer(self._reporter, self._options) if self._options.is_traced else None
-        self._profiler = StepProfiler(self._reporter, self._options) if self._options.profiled else None
-        self._changer = Changer(self._reporter, self._options.change) if self._options.change else None
+        self._patches = contextlib.ExitStack()
+        self._whole_run = WholeRun(self._reporter, instructions.options, self._stop_the_program)
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def start(self) -> None:
@@ -81,12 +72,9 @@ class Watcher:
         enter(interception.intercept_compiled_functions(self.wrap))
         enter(interception.follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
-        if self._instructions.check or self._tracer or self._changer:
+        if self._instructions.check or self._whole_run.needs_backward_passes:
             enter(interception.intercept_backward_passes(self._around_backward_pass))
-        if self._changer:
-            enter(self._changer.applied())
-        if self._profiler:
-            self._profiler.start(self._patches)
+        self._whole_run.start(self._patches)
         if self._instructions.eager_random:
             enter(interception.use_eager_random_numbers())
         self._is_watching = True
@@ -95,32 +83,26 @@ class Watcher:
         """Leave torch as it was. The functions that were compiled meanwhile go on working, unwatched."""
         self._is_watching = False
         self._patches.close()
-        if self._tracer:
-            self._tracer.stop()
+        self._whole_run.stop()
 
     def wrap(self, compiled: Function, original: Function, settings: dict[str, Any] | None) -> Function:
         function = module = None
         with self._reporter.own_faults():
             if settings is not None and not this_thread.is_replaying:
                 function, module = self._function_at(place_of(original), settings), interception.module_of(original)
-        if function and self._options.is_eager:
+        if function and self._instructions.options.is_eager:
             compiled = original
-        clock: StepClock | None = None  # the function's, if this is the instance of it that was called first
+        instance = object()
 
         def watched(*args: Any, **kwargs: Any) -> Any:
-            nonlocal clock
             if this_thread.is_replaying:
                 return original(*args, **kwargs)
             if function is None or self._thread.call is not None:  # a call inside another is part of that one
                 return compiled(*args, **kwargs)
-            if function.place not in self._clocks:
-                clock = self._clocks[function.place] = StepClock(self._reporter, function.place)
-            if self._is_watching and (clock or self._profiler) and not autograd.is_in_backward_pass():
-                self._begin_step(function, module, clock)
-            if self._tracer:
-                make_call = partial(self._call, function, module, compiled, original, args, kwargs)
-                return self._tracer.call(function, make_call, args, kwargs)
-            return self._call(function, module, compiled, original, args, kwargs)
+            make_call = partial(self._call, function, module, compiled, original, args, kwargs)
+            if not self._is_watching:
+                return make_call()
+            return self._whole_run.call(function, instance, module, make_call, (args, kwargs))
 
         return watched
 
@@ -182,13 +164,11 @@ class Watcher:
             return
         with self._reporter.own_faults():
             self._reporter.budget.leave_out(seconds)
-            if self._profiler:
-                self._profiler.on_compiled()
+            steps = self._whole_run.on_compiled()
             if call := self._thread.call:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
             if function := self._compiled_for.get(compile_id):
                 function.has_cached_code |= bool(cache["hit"])
-                steps = [[place, clock.steps] for place, clock in self._clocks.items()]
                 compiled = {"call": function.calls, "seconds": seconds, "cache": cache, "steps": steps}
                 self._reporter.log.write("compile", function.place, **compiled)
             if hashes := self._sources.new_hashes():  # whatever was traced has been imported by now
@@ -200,40 +180,19 @@ class Watcher:
                 call.function.over_limit.add(code)
                 self._reporter.log.write("limit", call.function.place, call=call.number)
 
-    def _begin_step(self, function: WatchedFunction, module: Any, clock: StepClock | None) -> None:
-        if clock:
-            clock.tick()
-        if self._profiler:
-            self._profiler.on_call()
-            if clock and function.place == self._options.profiled and self._profiler.on_step(clock.steps, module):
-                self._stop_the_program()
-
     def _stop_the_program(self) -> None:
         self._is_watching = False  # so that the counts are the same in every run
-        if self._tracer:
-            self._tracer.stop()
+        self._whole_run.stop()
         wait_to_be_stopped(self._reporter.log)
 
     @contextlib.contextmanager
     def _around_backward_pass(self, roots: Any, inputs: Any) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            if self._tracer and not this_thread.is_replaying:
-                stack.enter_context(self._tracer.around_backward_pass())
+            if self._is_watching and not this_thread.is_replaying:
+                stack.enter_context(self._whole_run.around_backward_pass())
             if self._instructions.check:
                 stack.enter_context(self._backward_passes.around(roots, inputs))
             yield
-        if self._changer and self._is_watching and not this_thread.is_replaying:
-            if not self._has_trained:
-                self._has_trained = True
-                self._reporter.log.write("backward", None)
-            if self._busy_until is not None:
-                self._note_busy()
-
-    def _note_busy(self) -> None:
-        now = time.perf_counter()
-        microseconds = int(1e6 * now) - int(1e6 * (self._busy_until or now))
-        self._busy_until = now
-        self._reporter.log.count(None, Counts.BUSY_MICROSECONDS, microseconds)
 
     def _function_at(self, place: Place, settings: dict[str, Any]) -> WatchedFunction:
         if place not in self._functions:
@@ -251,9 +210,8 @@ class Watcher:
         kwargs: Any,
     ) -> Any:
         """Make one call. Without `original`, only its graphs can be checked."""
-        if self._changer and module in self._changer.later_blocks:
-            self._calls -= 1
-        if self._is_watching and self._calls == self._instructions.max_calls:
+        is_counted = not self._whole_run.is_part_of_a_call(module)
+        if self._is_watching and is_counted and self._calls == self._instructions.max_calls:
             self._stop_the_program()
         if not self._is_watching:
             return compiled(*args, **kwargs)
@@ -261,7 +219,8 @@ class Watcher:
         function.calls, series.calls = function.calls + 1, series.calls + 1
         call, check, refusal = WatchedCall(function, function.calls, series, series.calls), None, None
         with reporter.own_faults():
-            self._choose(call, args, kwargs)
+            is_first, self._calls = self._calls == 0, self._calls + is_counted
+            self._choose(call, args, kwargs, is_first=is_first)
             # A call inside a backward pass repeats an earlier one, for activation checkpointing.
             may_replay = call.is_chosen and not function.needs_graph_checks
             if may_replay and original and not autograd.is_in_backward_pass() and function.replays.allows():
@@ -287,13 +246,11 @@ class Watcher:
             self._finish(call)
         return result
 
-    def _choose(self, call: WatchedCall, args: Any, kwargs: Any) -> None:
+    def _choose(self, call: WatchedCall, args: Any, kwargs: Any, *, is_first: bool) -> None:
         log = self._reporter.log
-        if self._busy_until is None:
+        if is_first:
             device = get_device("cuda" if torch.cuda.is_initialized() else "cpu")
             log.write("environment", None, **describe_environment(device))
-            self._note_busy()
-        self._calls += 1
         log.count(call.function.place, Counts.CALLS)
         if self._instructions.check:
             call.is_required = call.series.requires_a_check(signature_of(args, kwargs))
@@ -343,8 +300,6 @@ class Watcher:
     def _finish(self, call: WatchedCall) -> None:
         call.is_running, call.eager_error = False, None
         self._reporter.log_findings(call)
-        if self._changer:
-            self._note_busy()
         if call.function.leaves_graphs and not call.has_compiled:
             for line, seconds in call.outside_graphs.seconds.items():
                 self._reporter.log.count(call.function.place, Counts.OUTSIDE_MICROSECONDS, int(seconds * 1e6), line)
@@ -365,10 +320,8 @@ class Watcher:
 
     def _start_afresh(self) -> None:
         self._reporter.start_afresh()
-        self._calls, self._busy_until = 0, None
-        self._clocks.clear()
-        if self._tracer:
-            self._tracer.start_afresh()
+        self._whole_run.start_afresh()
+        self._calls = 0
 
 
 def _is_small_enough_to_keep(module: torch.nn.Module) -> bool:

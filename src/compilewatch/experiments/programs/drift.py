@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from compilewatch.engine.watch.trace.trace_file import Kind
-from compilewatch.experiments.programs.gaps import PRESENCE, Gap, Position, Series
+from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, Series
 
 Gaps = dict[Series, list[Gap]]
 
@@ -16,6 +16,7 @@ _FACTOR = 5  # by which a gap must exceed the noise's
 _LOOKAHEAD = (
     5  # errors grow in bursts, so a correct run may get somewhere this many steps, and half again, before noise
 )
+SMALL = 0.01
 _BLIND = 0.5  # a limit above this would let nearly anything pass
 # A tensor that is too large or too small in step after step is wrong, even if no single step would show it.
 _BIASED_STEPS, _LEAST_BIAS, _BIAS_FACTOR = 8, 3e-3, 3
@@ -63,7 +64,9 @@ class Drift:
         return gap.rounding + _FACTOR * largest[reach - 1]
 
     def can_judge(self, series: Series, gap: Gap) -> bool:
-        return self.limit(series, gap) < _BLIND and self._is_comparable(series, gap)
+        """Return whether a gap is small, or a large one would have shown."""
+        is_telling = gap.distance < SMALL or self.limit(series, gap) < _BLIND
+        return is_telling and self._is_comparable(series, gap)
 
     def has_moved(self, series: Series, until: Position) -> bool:
         """Return whether noise has changed a series at all, up to a position."""
@@ -107,7 +110,10 @@ class Drift:
             is_steady = abs(bias) > _LEAST_BIAS and all(abs(each - bias) < abs(bias) / 2 for each in steps)
             if is_steady and all(abs(each) < abs(bias) / 2 for each in before):
                 noise = self._scale_noise(series, gaps[start + _BIASED_STEPS - 1].position)
-                if abs(bias) > _BIAS_FACTOR * noise:
+                # Noise may have run wild long before this run does, so its own past counts too.
+                if series.path != ALL_GRADIENTS and start and _is_rescaled(gaps, start, abs(bias)):
+                    yield Parting(series, gaps[start], 0, bias)
+                elif abs(bias) > _BIAS_FACTOR * noise:
                     yield Parting(series, gaps[start], noise, bias)
 
     def _scale_noise(self, series: Series, until: Position) -> float:
@@ -118,6 +124,12 @@ class Drift:
             for start in range(max(1, len(scales) - _BIASED_STEPS + 1) if scales else 0):
                 largest = max(largest, abs(statistics.median(scales[start : start + _BIASED_STEPS])))
         return largest
+
+
+def _is_rescaled(gaps: list[Gap], start: int, bias: float) -> bool:
+    """Return whether a tensor was all but the same before this step, and has since differed by little but its scale."""
+    before, since = gaps[max(0, start - _BIASED_STEPS) : start], gaps[start : start + _BIASED_STEPS]
+    return all(each.distance < bias / 20 for each in before) and all(each.distance < 3 * bias for each in since)
 
 
 def _clarity(parting: Parting) -> tuple[bool, float]:

@@ -10,7 +10,7 @@ from compilewatch.contract.experiments import Divergence, Numbers
 from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.program_runs import RunOptions
 from compilewatch.engine.watch.trace.trace_file import Kind
-from compilewatch.experiments.programs.drift import Drift, Gaps, Parting
+from compilewatch.experiments.programs.drift import SMALL, Drift, Gaps, Parting
 from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, Series, Trace, gaps_between
 from compilewatch.experiments.programs.wording import Describer, moment_of
 from compilewatch.watching.outcome import read_end
@@ -20,6 +20,7 @@ TRACED = RunOptions(is_seeded=True, is_traced=True)
 _EAGER = replace(TRACED, checks=False, is_eager=True)
 _WITH_EAGERS_DRAWS = replace(TRACED, checks=False, eager_random=True)
 _NOISY_RUNS = 2
+_LEAP = 1000  # drift does not grow by this factor in one step
 _LONGEST_PAUSE = 20  # seconds
 _OUTLETS = (Kind.READ, Kind.CHECKPOINT)
 _SEED_IT = "Seed every generator that it uses, and keep the clock and the files of earlier runs out of its numbers"
@@ -90,6 +91,7 @@ class NumbersComparison:
                 ], None
             if self._base.exit_code != self._head.exit_code:
                 return [self._other_ending()], None
+            self._require_gradual_drift(gaps, drift)
             for series, gap in varying.items():
                 raise self._not_repeating(series, gap)
         if self._head.exit_code:
@@ -159,6 +161,17 @@ class NumbersComparison:
         has_failed = series.path == PRESENCE and self._base.exit_code != self._head.exit_code
         if is_coarse and (gap.is_discrete or is_programs_own) and not (is_firm or has_failed):
             raise UndecidedError(f"{where} differs, but in so few bits, rounding can tip a tie or cause an overflow")
+
+    def _require_gradual_drift(self, gaps: Gaps, drift: Drift) -> None:
+        """Raise if an output leaps away where noise would hide anything. A tie can do that, but so can a fault."""
+        large = sorted(_gaps_where(gaps, lambda gap: gap.distance > SMALL), key=lambda each: each[1].position)
+        for series, gap in large[:1]:
+            before = max((each.distance for each in gaps[series] if each.position < gap.position), default=SMALL)
+            if series.kind is Kind.OUTPUTS and gap.distance > _LEAP * before and not drift.can_judge(series, gap):
+                where = self._words.where(series, gap)
+                raise UndecidedError(
+                    f"{where} differs all at once, but by then rounding noise changes it as much"
+                )
 
     def _has_other_draws(self, parting: Parting, gaps: Gaps) -> bool:
         calls = [
