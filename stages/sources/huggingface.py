@@ -31,16 +31,31 @@ def build(target: str, options: dict[str, Any], batch_size: int | None, **_: Any
         if options.get("pretrained"):
             model = load_pretrained(model_class or transformers.AutoModel, target)
         else:
-            model = model_class(config) if model_class else transformers.AutoModel.from_config(config)
+            model = model_class(config) if model_class else without_own_code(transformers.AutoModel.from_config, config)
     return model, (), example_inputs(model, batch_size or 1, options.get("length", 128)), {}
 
 
 def load_pretrained(loader: Any, repository: str) -> Any:
     """Load from the local cache if possible, so that all stages see one revision and only the first downloads."""
     try:
-        return loader.from_pretrained(repository, local_files_only=True)
+        return without_own_code(loader.from_pretrained, repository, local_files_only=True)
     except (OSError, ValueError, AttributeError):
-        return loader.from_pretrained(repository)
+        return without_own_code(loader.from_pretrained, repository)
+
+
+def without_own_code(load: Any, source: Any, **keywords: Any) -> Any:
+    """Refuse a repository's own code. Otherwise transformers would ask on the terminal, where nobody may see it."""
+    try:
+        return load(source, trust_remote_code=False, **keywords)
+    except ValueError as error:
+        if "trust_remote_code" not in str(
+            error
+        ):  # transformers has no type for it, and its advice fits no flag of ours
+            raise
+        raise ValueError(
+            "this repository brings its own Python code, which hf:ID never runs. If you trust it, load the model in "
+            "the build() of a model file, and give that file to --model"
+        ) from None
 
 
 def disable_dropout_and_cache(config: Any) -> None:

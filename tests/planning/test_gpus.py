@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from compilewatch.contract.config import Config
-from compilewatch.contract.errors import UsageError
+from compilewatch.contract.errors import InfrastructureError, UsageError
 from compilewatch.health.gpu import check_gpus
 from compilewatch.planning.device import choose_device, gpus_for_a_run
+from compilewatch.runners.base import DockerUnavailable
+from compilewatch.runners.container import sandbox
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +51,16 @@ def test_doctor_looks_for_the_toolkit_if_a_variant_needs_it(monkeypatch, tmp_pat
     monkeypatch.setenv("CUDA_HOME", str(tmp_path / "missing"))
     results = check_gpus(Config(variants=[variant], runner=runner))
     assert sum("no CUDA toolkit" in each.summary for each in results) == warnings
+
+
+def test_an_old_driver_is_told_from_a_missing_container_toolkit(monkeypatch):
+    """No engine here has a GPU, so this one answers as NVIDIA's toolkit does."""
+
+    def run_command(client, image, command, device_requests=(), environment=(), **_):
+        if device_requests and "NVIDIA_DISABLE_REQUIRE" not in environment:
+            raise InfrastructureError("requirement error: unsatisfied condition: cuda>=13.0")
+
+    monkeypatch.setattr(sandbox, "run_command", run_command)
+    monkeypatch.setattr(sandbox, "sandbox_options", lambda client: {})
+    with pytest.raises(DockerUnavailable, match=r"driver is too old .*cuda>=13.0.*580.*--base-image"):
+        sandbox.check_mounts_and_gpus(None, "image", "cuda")

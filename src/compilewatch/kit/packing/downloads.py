@@ -28,7 +28,9 @@ def pack_downloads(plans: list[Plan], kit: KitFolder, say: Say) -> None:
         if libraries := model_libraries.fetch_missing(only_cases(plan, {case.id}), Path(sys.executable), say):
             variables["PYTHONPATH"] += f"{os.pathsep}{libraries}"
         command = [sys.executable, "-m", "compilewatch.stages.sources.download", case.source.model_dump_json()]
-        done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             cause = mask(done.stderr.strip())[-1000:]
             raise InfrastructureError(f"Cannot download {case.model}. Check its name, and your access to it.\n{cause}")

@@ -1,6 +1,7 @@
 """The restrictions on our containers, and short-lived containers that check an image or the engine."""
 
 import os
+from functools import partial
 from typing import Any
 
 import docker
@@ -44,12 +45,21 @@ def check_mounts_and_gpus(client: docker.DockerClient, image: str, device: Devic
     except InfrastructureError as error:
         raise DockerUnavailable(f"a container cannot read {code} ({error})", "Use an engine on this machine") from error
     # A second container tells that the GPUs are the cause. Docker has no code for it, and its wording changes.
+    if not (requests := gpu_requests(device, [])):
+        return
+    start = partial(run_command, client, image, ["true"], device_requests=requests, **sandbox_options(client))
     try:
-        if requests := gpu_requests(device, []):
-            run_command(client, image, ["true"], device_requests=requests, **sandbox_options(client))
-    except InfrastructureError as error:
-        fix = "Install the GPU vendor's container toolkit"
-        raise DockerUnavailable("the Docker engine cannot pass GPUs to containers", fix) from error
+        start()
+    except InfrastructureError as refusal:
+        # A third one tells that the toolkit works, and that it is the image which asks for a newer driver.
+        try:
+            start(environment={"NVIDIA_DISABLE_REQUIRE": "1"})
+        except InfrastructureError as error:
+            fix = "Install the GPU vendor's container toolkit"
+            raise DockerUnavailable("the Docker engine cannot pass GPUs to containers", fix) from error
+        cause = f"the GPU's driver is too old for the base image ({refusal})"
+        fix = "Update it (CUDA 13 needs 580), give a --base-image of the CUDA version that nvidia-smi shows"
+        raise DockerUnavailable(cause, fix) from refusal
 
 
 def run_command(client: docker.DockerClient, image: str, command: list[str], **options: Any) -> str:

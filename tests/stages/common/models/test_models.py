@@ -81,6 +81,17 @@ def test_inputs_fit_a_repositorys_configuration(measure, tmp_path):
     assert found == {name: shapes for name, (_, shapes) in repositories.items()}
 
 
+def test_a_repository_with_its_own_code_is_refused_without_a_question(tmp_path, monkeypatch):
+    from compilewatch.stages.sources import huggingface
+
+    monkeypatch.setattr("builtins.input", lambda *_: pytest.fail("transformers asked"))
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match=r"own Python code.* --model") as refusal:
+        huggingface.build(str(tmp_path), {}, None)
+    assert "trust_remote_code" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("name", ["timm_mixer", "tv_shufflenet_v2", "tv_googlenet"])
 def test_an_untrained_models_output_depends_on_its_input(name):
     from compilewatch.stages.sources import vision
