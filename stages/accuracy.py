@@ -39,9 +39,13 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     outcome = result.outcome
     if (saved := SavedFacts.of(case.source.target)) and (missed := _missed_fault(saved, outcome)):
         return missed
+    if model.variant.is_interpreted and outcome.status == "timeout" and result.phase_tag == COMPILED_PHASE:
+        advice = "Triton's interpreter is slow, so give a longer --timeout or smaller inputs"
+        return Outcome(status="inconclusive", detail=f"{advice}: {outcome.detail}")
     died_in_compiled_code = outcome.status in ("crash", "timeout", "oom") and result.phase_tag == COMPILED_PHASE
     is_fault = outcome.status in ("mismatch", "error") or died_in_compiled_code
-    if not (is_fault or (outcome.status == "pass" and job.config.timing.keep_code)):
+    shows_times = outcome.status == "pass" and job.config.timing.keep_code and not model.variant.is_interpreted
+    if not (is_fault or shows_times):
         return outcome
     accuracy, repro = outcome.accuracy or Accuracy(), job.artifacts / f"{case.id}-repro.py"
     verdict = Verdict(
@@ -71,6 +75,7 @@ def _check(model: Model, case: Case, job: Job) -> Outcome:
     # Timing a compile needs the machine to itself. That is worth the wait only if this run times the case anyway.
     is_timed = any(STAGES[name].timed and STAGES[name].needs == job.stage for name in job.planned_stages)
     is_timed = is_timed or "tune" in job.planned_stages  # it compares the candidates' compile times with this one
+    is_timed = is_timed and not model.variant.is_interpreted
     recorder = CompileRecorder(compiler, "cold", timed=is_timed)
     if is_timed:
         prepare_timed_compile(job)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from compilewatch.contract.case import Case
-from compilewatch.contract.diagnosis import Diagnosis, DiagnosisStep, Failure
+from compilewatch.contract.diagnosis import CUDA_GRAPHS, Diagnosis, DiagnosisStep, Failure
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome, Samples
 from compilewatch.engine.checking.verdict import Verdict
@@ -19,6 +19,7 @@ from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.switches import Switch, specializing_options, switching_off
 from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.saved_facts import SavedFacts
+from compilewatch.engine.scripts.interpreted_script import for_report
 from compilewatch.engine.scripts.minimal_running import ScriptRun, check_subgraph, write_script
 from compilewatch.engine.scripts.minimal_script import script_variant
 from compilewatch.engine.search.change import Change, path_in_program
@@ -87,6 +88,8 @@ class Diagnoser:
             "workaround": (self._work_around, 1),
             "speed": (self._measure_speed, 1),
         }
+        if self._case.compiler.is_interpreted:
+            del steps["speed"]
         not_reached: list[DiagnosisStep] = []
         for name, (step, share) in steps.items():
             remaining = [*not_reached, *list(steps)[list(steps).index(name) :]]
@@ -196,7 +199,7 @@ class Diagnoser:
             ran = yield from self._trials.run("the minimal script", write)
             if ran.failed if isinstance(ran, ScriptRun) else ran.status == verdict.status == "crash":
                 shutil.copytree(draft.parent, path.parent, dirs_exist_ok=True)
-                text = path.read_text(encoding="utf-8")
+                text = for_report(path.read_text(encoding="utf-8"))
                 is_whole = len(text) <= _MAX_STORED_SCRIPT and not draft.with_suffix(".pt").exists()
                 output = ran.output if isinstance(ran, ScriptRun) else ran.detail
                 # Others can read the journal and the database.
@@ -218,8 +221,9 @@ class Diagnoser:
     @property
     def _script_variant(self) -> Variant:
         uses_eager_rng = self._model.script.setup.uses_eager_rng
-        variant = self._model.model.variant
-        if self._saved and variant.backend == "inductor":
+        lowers_thresholds = self._model.script.setup.model.variant.lowers_thresholds
+        variant = replace(self._model.model.variant, lowers_thresholds=lowers_thresholds)
+        if self._saved and variant.uses_inductor:
             variant = replace(variant, options=self._saved.inductor_options | variant.options)
         return script_variant(variant, self._failure.blame, uses_eager_rng=uses_eager_rng)
 
@@ -227,6 +231,8 @@ class Diagnoser:
         """Search with the minimal program if there is one, because it compiles far faster than the model."""
         if blame := self._failure.blame:
             self._found["culprit"] = f"layer {blame}"
+        if blame in (None, "inductor") and (yield from self._blame_cuda_graphs()):
+            return
         if self._subgraph:
             compile_once: Callable[..., object] = partial(
                 check_subgraph, self._subgraph, self._script_variant, self._model.model.device
@@ -240,10 +246,25 @@ class Diagnoser:
                 return self._trials.run(title, partial(compile_once, switching_off(switches)))
             return self._model.check(Change(tuple(switches)))
 
-        if self._case.compiler.backend == "inductor":
+        if self._model.model.variant.uses_inductor:
             self._culprits = CulpritSearch(self._trials, self._fault, blame, check, compile_once)
             if culprit := (yield from self._culprits.next_cure()):
                 self._culprit, self._found["culprit"] = culprit, " and ".join(map(str, culprit))
+
+    def _blame_cuda_graphs(self) -> Search[bool]:
+        """They are a setting of torch.compile, which no switch of the compiler overrides."""
+        variant = self._script_variant
+        if not (variant.uses_inductor and variant.asks_for_cuda_graphs):
+            return False
+        without = variant.without_cuda_graphs()
+        options = {key: value for key, value in without.options.items() if key != "fallback_random"}
+        change = Change(settings={"mode": without.mode, "options": options})
+        if not (yield from self._model.cures(change)):
+            return False
+        self._found["culprit"] = CUDA_GRAPHS
+        self._workarounds.append(change)
+        self._choose(change)
+        return True
 
     def _locate(self) -> Search[None]:
         if not self._has_location:
@@ -269,6 +290,9 @@ class Diagnoser:
         return bool(self._subgraph and self._culprit) and (yield from self._model.cures(Change(tuple(self._culprit))))
 
     def _work_around(self) -> Search[None]:
+        if self._workarounds:  # it is to do without CUDA graphs, and a part that runs eagerly would only hide the fault
+            self._require_fault((yield from self._model.check_again()))
+            return
         culprit: list[Switch] | None = self._culprit
         while culprit and self._culprits and not (yield from self._offer(Change(tuple(culprit)))):
             culprit = yield from self._culprits.next_cure()
@@ -311,6 +335,11 @@ class Diagnoser:
 
     def _choose(self, change: Change) -> None:
         self._chosen, path = change, self._job.artifacts / f"{self._case.id}-workaround.py"
+        if change.settings:  # a model file cannot say how it is compiled
+            call = change.apply_to(self._model.model.variant).compile_call("model")
+            workaround = f"# In place of your call of torch.compile:\nmodel = {call}"
+            self._found |= {"workaround": workaround, "workaround_kind": change.kind, "workaround_file": None}
+            return
         change.write_model_file(self._model.script, path, self._case.label)
         self._found |= {
             "workaround": change.to_paste(self._model.script.texts, for_program=bool(self._saved)),

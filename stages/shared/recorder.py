@@ -18,7 +18,10 @@ from compilewatch.engine.process.phases import phase
 from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.tensors import Function
 
-_KERNEL = re.compile(r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".*\bvoid +(cpp_\w+)\(", re.MULTILINE)
+# A Triton kernel's source is a string in older versions of torch, and a definition in newer ones.
+_KERNEL = re.compile(
+    r"^\W*((?:cpp|triton)_\w+) = async_compile\.|^extern \"C\".*\bvoid +(cpp_\w+)\(|^def (triton_\w+)\(", re.MULTILINE
+)
 # Matrix products and convolutions go to tuned libraries by design, as `extern_kernels`. They are not fallbacks.
 _FALLBACK = re.compile(
     r"^\s+(?:\w+ = )?(?:torch\.ops\.(?!inductor|_quantized)|(?=aten\.))(\w+\.\w+)[\w.]*\(", re.MULTILINE

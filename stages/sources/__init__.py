@@ -12,6 +12,7 @@ from compilewatch.contract.import_roots import imports_in
 from compilewatch.contract.model_libraries import MODEL_LIBRARIES
 from compilewatch.contract.variants import VariantSettings
 from compilewatch.engine.devices import Device, get_device
+from compilewatch.engine.internals import triton_interpreter
 from compilewatch.engine.subjects.model import Model
 from compilewatch.engine.variant import Variant
 
@@ -41,6 +42,8 @@ def model_of(case: Case, device: str) -> Model:
 
 def skip_reason(settings: VariantSettings, device: Device) -> str | None:
     """Return a message for the user if this machine lacks something that the variant needs on this device."""
+    if settings.is_interpreted:
+        return triton_interpreter.unavailable_reason()
     return device.cpp_wrapper_problem() if settings.builds_cpp_wrapper else None
 
 

@@ -45,3 +45,9 @@ def test_an_overflow_in_eager_alone_is_no_mismatch_even_without_float64(program)
 def test_a_graph_with_a_triton_kernel_is_checked(program):
     found = function(program, "launches_a_kernel")
     assert (found.checked_calls, found.graph_breaks) == (1, 0), details(program, "launches_a_kernel")
+
+
+def test_several_draws_of_philox_in_one_graph_are_imitated(watch, programs):
+    outcome, _ = watch(f"python {programs / 'with_philox.py'}", free_seconds=1e6)
+    found = function(outcome.program, "draws_three_times")
+    assert (outcome.status, found.checked_calls, found.checked_gradients) == ("pass", 3, 3), outcome.detail

@@ -28,6 +28,14 @@ for backend in ("aot_eager", faulty_backends.doubled_gradients):
     verdict = compilewatch.check(model, (torch.randn(4, 8),), backend=backend, raise_exception=False)
     print(verdict.status, verdict.kind, verdict.blame)
 """
+WITHOUT_A_PASS = """
+import torch
+from torch.fx.passes.graph_transform_observer import GraphTransformObserver
+from compilewatch.engine.internals.switches import Switch, switching_off
+exec(switching_off([Switch("pass", "remove_noop_ops")]))
+for name in ("remove_noop_ops", "other"):
+    print(GraphTransformObserver(torch.fx.symbolic_trace(torch.nn.ReLU()), name).apply_graph_pass(lambda _: "ran"))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +66,12 @@ def test_a_real_fault_of_inductor_is_diagnosed(stored):
     [row] = stored.rows("from diagnoses")
     assert (row["model"], row["status"], row["blame"]) == ("trunc_reciprocal", "pass", "inductor")
     assert row["is_confirmed"] and row["culprit"] and row["workaround"]
+
+
+def test_a_pass_can_be_turned_off(python):
+    variables = {**os.environ, "PYTHONPATH": str(stage_code_folder())}
+    done = subprocess.run([python, "-c", WITHOUT_A_PASS], env=variables, capture_output=True, text=True)
+    assert done.stdout.split() == ["None", "ran"], done.stderr
 
 
 def test_check(python):

@@ -7,6 +7,7 @@ from pydantic import Field
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.names import Layer, Status
 
+CUDA_GRAPHS = "CUDA graphs"  # a culprit
 DiagnosisStep = Literal["repeat", "minimize", "culprit", "locate", "workaround", "speed"]  # in running order
 WorkaroundKind = Literal["option", "pass", "operator", "line", "module", "function"]
 

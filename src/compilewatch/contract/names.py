@@ -20,3 +20,10 @@ FindingKind = Literal[
 ]
 # The layer of the compiler that a failure is blamed on.
 Layer = Literal["export", "dynamo", "aot_autograd", "decompositions", "inductor", "backend"]
+
+# The name of a variant, and of the backend that it has.
+TRITON_INTERPRETER = "triton-interpreter"
+INTERPRETER_LIMITS = (
+    "Triton's interpreter ran the kernels on a CPU. That cannot show races, wrong machine code from Triton or ptxas, "
+    "a GPU's rounding, CUDA graphs, cuBLAS, cuDNN or speed"
+)

@@ -24,6 +24,7 @@ class StageSpec:
     suite: str | None = None  # a suite that requests this stage
     network: bool = False  # whether it may download, and so gets the user's tokens
     timed: bool = False  # whether it measures time, which `compare` then does in alternating rounds
+    runs_at_speed: bool = False  # whether it needs real kernels, which an interpreted variant does not have
     # Whether it explains failures of the stage that it needs. The plan lists no cases for it, and it has no history.
     follows_failure: bool = False
 
@@ -36,10 +37,10 @@ STAGES = {
         StageSpec("load", needs=ENVIRONMENT, network=True),
         StageSpec("coverage", needs="load"),
         StageSpec("accuracy", needs="load"),
-        StageSpec("performance", needs="accuracy", timed=True),
-        StageSpec(PROFILE, needs="accuracy", when="on request"),
-        StageSpec("tune", needs="accuracy", when="on request"),
-        StageSpec("cache", needs="accuracy", suite="cache", when="on request"),
+        StageSpec("performance", needs="accuracy", timed=True, runs_at_speed=True),
+        StageSpec(PROFILE, needs="accuracy", when="on request", runs_at_speed=True),
+        StageSpec("tune", needs="accuracy", when="on request", runs_at_speed=True),
+        StageSpec("cache", needs="accuracy", suite="cache", when="on request", runs_at_speed=True),
         StageSpec("microbench", needs=ENVIRONMENT, cases="kernel", suite="kernels", timed=True),
         StageSpec("exporters", needs=ENVIRONMENT, cases="exporter", suite="exporters", when="on request"),
         StageSpec(WATCH, needs=ENVIRONMENT, cases="program", network=True, timed=True),

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue
 
 from compilewatch.contract.base import FrozenModel
 from compilewatch.contract.devices import DEVICES, DeviceName
+from compilewatch.contract.names import TRITON_INTERPRETER
 from compilewatch.contract.workloads import GENERATE, WORKLOADS, Mode
 
 
@@ -16,7 +17,9 @@ class VariantSettings(FrozenModel):
     """
 
     backend: str = "inductor"
-    """The backend for `torch.compile`: a registered name, or `module:function`."""
+    """The backend for `torch.compile`: a registered name, or `module:function`. `triton-interpreter` is Inductor with
+    the kernels of a GPU, interpreted on a CPU.
+    """
     mode: str | None = None
     """The `mode` argument of `torch.compile`, such as `max-autotune`."""
     options: dict[str, JsonValue] = {}
@@ -57,9 +60,18 @@ class VariantSettings(FrozenModel):
         """Whether the code that launches the kernels is C++, which on a GPU needs the vendor's toolkit."""
         return self.ahead_of_time or bool(self.options.get("cpp_wrapper"))
 
+    @property
+    def is_interpreted(self) -> bool:
+        """Whether Triton's interpreter runs the kernels, so that no time means anything."""
+        return self.backend == TRITON_INTERPRETER
+
     def skip_reason(self, mode: Mode, device: DeviceName) -> str | None:
         """Return why this variant does not apply to that workload and device, or None if it does."""
         trains = WORKLOADS[mode].trains
+        if self.is_interpreted and DEVICES[device].gpu:
+            return "Triton's interpreter stands in for a GPU: give --device cpu, or run the default variant here"
+        if self.is_interpreted and self.builds_cpp_wrapper:
+            return "Triton's interpreter cannot be called from C++"
         if trains and self.options.get("freezing"):
             return "freezing turns the weights into constants, so it applies to inference only"
         if (trains or mode == GENERATE) and self.ahead_of_time:
@@ -90,4 +102,5 @@ BUILT_IN_VARIANTS: dict[str, VariantSettings] = {
     "ddp": VariantSettings(parallel="ddp"),
     "fsdp": VariantSettings(parallel="fsdp"),
     "int8": VariantSettings(quantize="Int8WeightOnlyConfig"),
+    TRITON_INTERPRETER: VariantSettings(backend=TRITON_INTERPRETER),
 }

@@ -9,12 +9,18 @@ from typing import Any
 
 import torch
 
+from compilewatch.contract.names import INTERPRETER_LIMITS, TRITON_INTERPRETER
 from compilewatch.contract.workloads import INFERENCE, TRAINING
 from compilewatch.engine.checking.checker import USED_EAGER_RNG
-from compilewatch.engine.checking.model_check import ModelCheck, check_constant_output, schedules_for
+from compilewatch.engine.checking.model_check import (
+    ModelCheck,
+    check_constant_output,
+    schedules_for,
+    with_kernels_of_large_tensors,
+)
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import device_of
-from compilewatch.engine.internals import inductor
+from compilewatch.engine.internals import inductor, triton_interpreter
 from compilewatch.engine.internals.dynamo import without_compiling
 from compilewatch.engine.internals.separate_compiles import SeparateCompiles
 from compilewatch.engine.process.phases import Aborted, own_work
@@ -42,12 +48,15 @@ def check(
     share memory. The model, the arguments, the random state and torch's settings are left as they were.
 
     Unless the verdict's `status` is "pass", this raises an AssertionError. With `raise_exception=False` it returns the
-    verdict all the same. Further keywords go to torch.compile.
+    verdict all the same. Further keywords go to torch.compile. With `backend="triton-interpreter"`, it checks the
+    kernels that a GPU would get, on CPU tensors.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     if not callable(function_or_module):
         raise TypeError(f"check() takes a function or a module, not a {type(function_or_module).__name__}")
-    torch.compile(lambda: None, **options_of_torch_compile)  # a wrong option raises here, and is not a verdict
+    is_interpreted = options_of_torch_compile.get("backend") == TRITON_INTERPRETER
+    known_to_torch: dict[str, Any] = options_of_torch_compile | ({"backend": "inductor"} if is_interpreted else {})
+    torch.compile(lambda: None, **known_to_torch)  # a wrong option raises here, and is not a verdict
     call = [without_compiling(function_or_module), as_args(args), dict(kwargs or {})]
     cause = None
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as restoring:
@@ -57,11 +66,14 @@ def check(
                 model = _enter(call, options_of_torch_compile, restoring)
                 model, started = _run_eagerly(model, Path(folder))
                 verdict = _judge(model, started, _asks_for_own_rng(options_of_torch_compile))
+                verdict = with_kernels_of_large_tensors(verdict, model, started.compiler)
         except Aborted as failure:
             verdict, cause = Verdict.of_failure(failure), failure.__cause__
         if model and verdict.status in ("mismatch", "error", "crash"):
             search = find_faulty_layer(model, verdict.status, Trials(Path(folder), math.inf, math.inf))
             verdict = replace(verdict, blame=run_here(search))
+    if is_interpreted and verdict.status != "skipped":
+        verdict = verdict.with_warnings([INTERPRETER_LIMITS])
     if raise_exception and not verdict.passed:
         raise AssertionError(_message(verdict)) from cause
     return verdict
@@ -84,6 +96,12 @@ def _enter(call: list[Any], options: dict[str, Any], restoring: contextlib.ExitS
         compiles=compiles,
         more_keywords={key: value for key, value in options.items() if key not in COMPILE_KEYWORDS},
     )
+    if variant.is_interpreted:
+        if device.is_accelerator:
+            raise Aborted("skipped", "Triton's interpreter stands in for a GPU: give it CPU tensors")
+        if reason := triton_interpreter.unavailable_reason():
+            raise Aborted("skipped", reason)
+        restoring.enter_context(triton_interpreter.interpreting())
     restoring.enter_context(restoring_generators())
     restoring.enter_context(compiles.active())
     restoring.enter_context(torch.inference_mode(False))

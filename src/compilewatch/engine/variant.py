@@ -35,10 +35,20 @@ class Variant:
     parallel_arguments: dict[str, Any] = field(default_factory=dict)
     quantize: str | None = None
     quantize_arguments: dict[str, Any] = field(default_factory=dict)
+    lowers_thresholds: bool = False  # not a key: it marks the interpreter's second check, with large tensors' kernels
 
     @property
     def asks_for_cuda_graphs(self) -> bool:
         return bool(self.options.get("triton.cudagraphs", self.mode in ("reduce-overhead", "max-autotune")))
+
+    @property
+    def is_interpreted(self) -> bool:
+        """Whether Inductor generates a GPU's kernels, for Triton's interpreter. `Model.compiler` arranges that."""
+        return bool(self.backend == "triton-interpreter")
+
+    @property
+    def uses_inductor(self) -> bool:
+        return self.backend == "inductor" or self.is_interpreted
 
     @property
     def backend_module(self) -> str | None:
@@ -54,6 +64,13 @@ class Variant:
         """Return the variant without the CUDA graphs that max-autotune turns on, unless its options ask for them."""
         return replace(self, mode="max-autotune-no-cudagraphs") if self.mode == "max-autotune" else self
 
+    def without_cuda_graphs(self) -> "Variant":
+        """Return the variant with all its settings but CUDA graphs."""
+        variant = replace(self, mode=None) if self.mode == "reduce-overhead" else self.without_implied_cuda_graphs()
+        if variant.asks_for_cuda_graphs:
+            return replace(variant, options=self.options | {"triton.cudagraphs": False})
+        return variant
+
     def inductor_options(self) -> dict[str, Any]:
         """Return the options that the mode stands for, together with the given ones."""
         return (mode_options(self.mode) if self.mode else {}) | self.options
@@ -61,6 +78,8 @@ class Variant:
     def compile_keywords(self) -> dict[str, Any]:
         """Return the keywords for torch.compile, without those that have their default."""
         keywords = {key: value for key, value in self.changed_fields().items() if key in COMPILE_KEYWORDS}
+        if self.is_interpreted:
+            del keywords["backend"]
         if self.mode and self.options:  # torch.compile does not take both
             del keywords["mode"]
             keywords["options"] = self.inductor_options()

@@ -82,12 +82,13 @@ def _cases(
 
 
 def _compiled_backends(config: Config) -> dict[str, VariantSettings]:
-    """Return the run's variants by their backend names, without those that apply only to whole models."""
+    """Return the run's variants by their backend names, without those that cannot time a single kernel."""
     known = all_variants(config)
     return {
         "compiled" if name == "default" else f"compiled-{name}": each
         for name in config.variants
         if (each := known.get(name))
+        and not each.is_interpreted
         and not (each.ahead_of_time or each.channels_last or each.compiled_autograd or each.compiled_optimizer)
     }
 

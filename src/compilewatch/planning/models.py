@@ -16,7 +16,7 @@ from compilewatch.planning.model_specs import ModelEntry, parse_spec
 from compilewatch.planning.patterns import override_for
 
 # Configs from before these were built in may define them, and keep their own meaning.
-_ONCE_FREE_NAMES = {"ddp", "fsdp", "int8"}
+_ONCE_FREE_NAMES = {"ddp", "fsdp", "int8", "triton-interpreter"}
 
 
 def select_models(

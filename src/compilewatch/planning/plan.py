@@ -64,6 +64,11 @@ def make_plan(
     warnings = list(spelling_warnings(config, {*names, *built_in_models()}))
 
     by_stage = {stage: filter_cases(cases, config) for stage, cases in unfiltered.items()}
+    for stage, cases in by_stage.items():
+        if STAGES[stage].runs_at_speed and any(case.compiler.is_interpreted for case in cases):
+            by_stage[stage] = [case for case in cases if not case.compiler.is_interpreted]
+            if stage in config.stages:
+                warnings.append(f"The {stage} stage leaves out Triton's interpreter, whose times mean nothing.")
     by_id = {case.id: case for cases in by_stage.values() for case in cases}
     if by_stage and not by_id:
         hint = " ".join(warnings) or "Check the stages, and the config's `include` and `exclude`."

@@ -8,6 +8,7 @@ import re
 import shutil
 
 from compilewatch.contract.home import Home
+from compilewatch.contract.names import TRITON_INTERPRETER
 from compilewatch.report.data.diagnoses import read_for_bug_reports
 from compilewatch.report.document import Block, Code, Facts, Section
 from compilewatch.report.markdown import as_markdown
@@ -43,12 +44,16 @@ def _bug_report(row: Row, script: str, home: Home) -> str:
         f"On torch {row['torch_version']}, the script below {failure} with torch.compile. "
         "It passes in eager mode, with TORCH_COMPILE_DISABLE=1."
     )
+    device = row["device"]
+    if row["variant"] == TRITON_INTERPRETER and row["blame"] == "inductor":
+        device = "cuda"
+        summary += " It was found without a GPU, by running an H100's kernels under Triton's interpreter."
     values: list[Block] = ["The fault needs particular values, which the script loads from a file beside it."]
     output = _without_paths(row["minimal_output"] or "", home).strip().splitlines()[-_MOST_OUTPUT_LINES:]
     culprit = None if row["culprit"] == f"layer {row['blame']}" else row["culprit"]
     cause = {"layer": row["blame"], "culprit": culprit, "regression": _regression(row)}
     blocks: dict[str, list[Block]] = {
-        f"torch.compile {failure}{subject} on {row['device']}": [summary],
+        f"torch.compile {failure}{subject} on {device}": [summary],
         "To reproduce": [Code(script.strip(), "python"), *([] if row["minimal_text"] else values)],
         "Output": [Code("\n".join(output))] if output else [],
         "Cause": [Facts(None, cause)] if any(cause.values()) else [],
@@ -76,7 +81,7 @@ def _versions(row: Row, home: Home) -> Facts:
         "CPU": f"{row['cpu']}, {counted(row['threads'], 'thread')}",
     }
     gpu = {"GPU": row["gpu"], "CUDA": row["cuda"], "driver": row["driver"], "Triton": row["triton"]}
-    return Facts(None, values | (gpu if row["gpu"] else {}))
+    return Facts(None, values | (gpu if row["gpu"] or row["variant"] == TRITON_INTERPRETER else {}))
 
 
 def _without_paths(text: str, home: Home) -> str:

@@ -14,7 +14,7 @@ from compilewatch.engine.checking.dependence import computes_outputs_from_inputs
 from compilewatch.engine.checking.random_draws import UNKNOWN_BACKWARD_DRAWS, RandomCheck
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.compile.compiler import Compiler
-from compilewatch.engine.internals import dynamo, inductor
+from compilewatch.engine.internals import dynamo, inductor, triton_interpreter
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.origins import module_files
 from compilewatch.engine.process import threads
@@ -31,6 +31,7 @@ CONSTANT_OUTPUT = (
     "Give the model weights and inputs that affect its output"
 )
 NOTHING_CAPTURED = "nothing was captured, so eager was compared with eager"
+_AS_IF_LARGE = "with the kernels of larger tensors"
 _NO_RESULTS = "the call returns no values and changes none, so there was nothing to compare"
 _RANDOM_SCHEDULES: list[list[InputChange]] = [["same", "random", "large"], ["same", "random"], ["same", "same"]]
 
@@ -96,6 +97,25 @@ def check_random_inputs(model: Model, compiler: Compiler) -> Verdict:
     """Return the verdict on random inputs, in place of the model's own. It compiles again."""
     compiler.reset()
     return ModelCheck(model.as_single_pass(), compiler, _RANDOM_SCHEDULES).run()
+
+
+def with_kernels_of_large_tensors(
+    first: Verdict, model: Model, compiler: Compiler, run_step: Function = lambda step: step()
+) -> Verdict:
+    """Under Triton's interpreter, follow a pass with one call of the kernels that the model would get at a large size.
+
+    They cannot replace the model's own kernels in the first check, whose faults would then be missed.
+    """
+    if not (first.passed and compiler.variant.is_interpreted):
+        return first
+    compiler.reset()
+    lowered = model.as_single_pass().with_variant(lowers_thresholds=True)
+    try:
+        with triton_interpreter.as_for_large_tensors():
+            second = ModelCheck(lowered, compiler, [["same"]], run_step).run()
+    except Aborted as failure:
+        raise Aborted(failure.status, f"{_AS_IF_LARGE}, {failure}") from failure.__cause__
+    return first if second.passed else second.with_prefix(_AS_IF_LARGE)
 
 
 def check_constant_output(model: Model, compiler: Compiler, first: Verdict) -> Verdict:

@@ -25,7 +25,8 @@ LAUNCH_LABEL = "compilewatch: launch "  # followed by its index in `Origins.laun
 GRAPH_LABEL = "compilewatch: graph "
 GUARDS_LABEL = "TorchDynamo Cache Lookup"
 _CALLED = r"(?:extern_kernels|aten|torch\.ops|inductor_ops|_quantized)[\w.]+|cpp_\w+|\w+\.(?:run|copy_)"
-_CALL = re.compile(rf"(\s+)((?:\w+ = )?({_CALLED})\(.*)")  # the indentation, the statement, and what it calls
+_LAST_SUM = r"workspace_\w+\[.*\]\.view"  # an eager operator adds up the partial results of a mixed-order reduction
+_CALL = re.compile(rf"(\s+)((?:\w+ = )?({_CALLED}|{_LAST_SUM})\(.*)")  # indentation, statement, and what it calls
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (.+)')
 _RANGE = "__import__('torch')._C._profiler._RecordFunctionFast"
 _TUNED_LIBRARIES = ("extern_kernels.", "torch.ops.mkl", "torch.ops.onednn", "scaled_dot_product", "convolution")

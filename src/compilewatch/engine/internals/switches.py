@@ -6,12 +6,12 @@ on", so it cannot survive a crash, and its answer is not something that a user c
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from unittest.mock import patch
 
 import torch
-from torch._inductor import compiler_bisector
+from torch._inductor import compiler_bisector, ir
 from torch._inductor.graph import GraphLowering
 from torch._inductor.output_code import CompiledFxGraph
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
@@ -32,6 +32,20 @@ _OPTIONS: dict[tuple[str, str], object] = {
     (_AOT_AUTOGRAD, "backward_pass_autocast"): "off",
     (_AOT_AUTOGRAD, "view_replay_for_aliased_outputs"): False,
 }
+# These matter only where Inductor generates Triton kernels. Each of the first ones is a single rewrite, as a pass is.
+_TRITON_REWRITES = {
+    "triton.mix_order_reduction": False,
+    "online_softmax": False,
+    "loop_ordering_after_fusion": False,
+    "comprehensive_padding": False,
+    "max_pointwise_cat_inputs": 0,
+}
+_TRITON_OPTIONS = {
+    "triton.coalesce_tiling_analysis": False,
+    "triton.max_tiles": 1,
+    "triton.persistent_reductions": False,
+}
+_OBSERVERS = "torch.fx.passes.graph_transform_observer"
 # Each makes Dynamo compile again when a value changes, in place of treating the value as a variable.
 _SPECIALIZING = {"specialize_float": True, "automatic_dynamic_shapes": False}
 _GUARDING = {"skip_nnmodule_hook_guards": False, "skip_tensor_guards_with_matching_dict_tags": False}
@@ -44,6 +58,7 @@ class Switch:
     kind: Literal["pass", "lowering", "decomposition", "option"]
     name: str  # a pass, an operator such as aten.erf.default, or an assignment to a config
     origin: str | None = field(default=None, compare=False)  # for a lowering: an operator that was decomposed into it
+    is_rewrite: bool = field(default=False, compare=False)  # for an option: whether it is as specific as a pass
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name.removesuffix('.default')}"
@@ -69,10 +84,17 @@ def guarding_options() -> list[Switch]:
 def recording_switches(*, runs_code: bool) -> Iterator[list[Switch]]:
     """Collect the passes that change a graph, and the decompositions and lowerings that are used, in this context.
 
+    If Triton kernels are generated, their options are collected too.
+
     Without `runs_code`, the generated code raises an error when it is called. That is for code that would crash.
     """
     found: list[Switch] = []
     lower = GraphLowering.run_node
+    for_triton = [
+        replace(switch, is_rewrite=name in _TRITON_REWRITES)
+        for name, value in (_TRITON_REWRITES | _TRITON_OPTIONS).items()
+        for switch in _option_switches({(_INDUCTOR, name): value})
+    ]
 
     def record_pass(apply: Any) -> Any:
         def apply_and_compare(observer: Any, function: Any) -> Any:
@@ -97,6 +119,8 @@ def recording_switches(*, runs_code: bool) -> Iterator[list[Switch]]:
     def record_lowering(graph: Any, node: torch.fx.Node) -> Any:
         if isinstance(node.target, torch._ops.OpOverload):
             found.append(Switch("lowering", str(node.target), str(node.meta.get("original_aten", node.target))))
+        if isinstance(value := node.meta.get("val"), torch.Tensor) and ir.is_triton(value.device):
+            found.extend(each for each in for_triton if each not in found)
         return lower(graph, node)
 
     def refuse_to_run(*_: Any) -> None:
@@ -124,17 +148,24 @@ def switching_off(switches: Sequence[Switch]) -> str:
     for option in (each.name for each in switches if each.kind == "option"):
         imports.add(f"import {option.partition('.config.')[0]}.config")
         lines.append(option)
-    if passes := [each.name for each in switches if each.kind == "pass"]:
-        imports.add(f"import {_INDUCTOR}")
-        lines.append(f'{_INDUCTOR}.disabled_passes = "{",".join(passes)}"')
     operators = [each for each in switches if each.kind in ("lowering", "decomposition")]
+    not_in_cache_key = list(operators)
+    passes = [each for each in switches if each.kind == "pass"]
+    names = [each.name for each in passes]
+    if passes and hasattr(torch._inductor.config, "disabled_passes"):
+        imports.add(f"import {_INDUCTOR}")
+        lines.append(f'{_INDUCTOR}.disabled_passes = "{",".join(names)}"')
+    elif passes:  # before torch 2.11
+        imports.add(f"from {_OBSERVERS} import GraphTransformObserver")
+        lines.append(f"GraphTransformObserver._check_disable_pass = lambda self: self.passname in {names}")
+        not_in_cache_key += passes
     for operator in operators:
         imports.add("import torch._inductor.lowering")
         if operator.kind == "decomposition":
             lines.append(f"torch._inductor.decomposition.decompositions.pop(torch.ops.{operator.name}, None)")
         lines.append(f"torch._inductor.lowering.make_fallback(torch.ops.{operator.name}, override_decomp=True)")
-    if operators:
-        tag = ", ".join(f"no {operator}" for operator in operators)
+    if not_in_cache_key:
+        tag = ", ".join(f"no {each}" for each in not_in_cache_key)
         lines.append(f'torch.compiler.config.cache_key_tag = "{tag}"  # or the cache would serve the faulty code')
     return "\n".join([*sorted(imports), *lines]) if lines else ""
 

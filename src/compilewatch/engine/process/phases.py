@@ -66,6 +66,8 @@ def phase(description: str, status_on_error: Status, tag: str | None = None) -> 
     except Aborted:
         raise
     except (Exception, SystemExit) as error:
+        if ours := own_fault_behind(error):
+            raise Aborted("inconclusive", f"while {description}: {shorten_detail(str(ours))}") from error
         status = "oom" if is_out_of_memory(error) else status_on_error
         raise Aborted(status, f"while {description}: {describe_error(error)}") from error
 
@@ -80,6 +82,17 @@ def own_work(description: str) -> Iterator[None]:
             raise
         detail = f"compilewatch itself failed while {description}: {describe_error(error)}"
         raise Aborted("inconclusive", detail) from error
+
+
+def own_fault_behind(error: BaseException | None) -> BaseException | None:
+    """Return the error, or the cause of it, that is marked `is_own_fault`. torch.compile wraps what it catches."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if getattr(error, "is_own_fault", False):
+            return error
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def is_out_of_memory(error: BaseException) -> bool:

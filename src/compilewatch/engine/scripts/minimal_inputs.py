@@ -16,6 +16,7 @@ _MAX_LITERAL_ELEMENTS = 64
 class InputWriter:
     subgraph: Subgraph
     names: dict[str, str]  # each value's name in the script
+    is_portable: bool = False  # whether the tensors go to the script's DEVICE
     large_values: dict[str, torch.Tensor] = field(default_factory=dict)  # the script reads them from `VALUES`
 
     def statements(self, run: GraphRun) -> list[str]:
@@ -54,6 +55,8 @@ class InputWriter:
 
     def _contiguous(self, info: TensorInfo, shape: list[int], tensor: torch.Tensor | None) -> str:
         device = "" if info.device == "cpu" else f'.to("{info.device}")'
+        if self.is_portable:
+            device = ".to(DEVICE)"
         dtype = "" if info.dtype == "torch.float32" else f", dtype={info.dtype}"
         if tensor is not None and 0 < tensor.numel() <= _MAX_LITERAL_ELEMENTS:
             return f"torch.tensor({literal(tensor.tolist(), {})}{dtype}){device}"

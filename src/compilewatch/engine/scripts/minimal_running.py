@@ -21,7 +21,9 @@ from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import Device
 from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.overruns import guarded_buffers
-from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, phase
+from compilewatch.engine.internals.triton_interpreter import as_for_large_tensors, start_interpreting
+from compilewatch.engine.process.phases import COMPILED_PHASE, describe_error, own_fault_behind, phase
+from compilewatch.engine.scripts.interpreted_script import ON_A_GPU, for_any_machine
 from compilewatch.engine.scripts.minimal_script import MinimalScript
 from compilewatch.engine.subjects.function import one_call
 from compilewatch.engine.subjects.subject import Call, Subject
@@ -41,9 +43,11 @@ class ScriptRun:
 def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_off: str = "") -> Verdict:
     """Return the accuracy rule's verdict on a subgraph. `switch_off` is code that changes the compiler first."""
     script = MinimalScript(subgraph, variant)
+    if variant.is_interpreted:
+        start_interpreting(lowers_thresholds=variant.lowers_thresholds)
     _execute(switch_off, "switches")
     with phase("making the inputs", "eager_error"):
-        module = _execute(script.for_checking(), "candidate", VALUES=script.large_values)
+        module = _execute(script.for_checking(), "candidate", VALUES=script.large_values, DEVICE="cpu")
         arguments = list(module.calls())
 
     def calls(function: Function, dtype: torch.dtype | None = None) -> Iterator[Call]:
@@ -60,18 +64,21 @@ def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_
 def write_script(subgraph: Subgraph, variant: Variant, verdict: Verdict, path: Path) -> ScriptRun:
     """Write the final script, and run it. It is not said to have failed if it would fail without the compiler too."""
     script, values_file = MinimalScript(subgraph, variant), path.with_suffix(".pt")
+    if variant.is_interpreted:
+        start_interpreting()
     if script.large_values:
         torch.save(script.large_values, values_file)
     definitions = script.definitions(verdict, values_file.name)
     with phase("running the script eagerly", "eager_error"):
-        module = _execute(definitions, "definitions", __file__=str(path))
+        module = _execute(definitions, "definitions", __file__=str(path), DEVICE="cpu")
         expected = module.run(module.function)
     compiled = f"actual = run({script.compile_call})"
     lines = ["expected = run(function)", 'print("eager:   ", expected, flush=True)']
     lines += ["with guarded_buffers(fail):", f"    {compiled}"] if verdict.kind == "overrun" else [compiled]
     lines.append('print("compiled:", actual)')
     if verdict.status == "mismatch":
-        with phase("choosing the script's tolerance", "inconclusive"):
+        thresholds = as_for_large_tensors() if variant.lowers_thresholds else contextlib.nullcontext()
+        with thresholds, phase("choosing the script's tolerance", "inconclusive"):
             tolerance = _tolerance(module.run(eval(script.compile_call, vars(module))), expected)
             torch.testing.assert_close(module.run(module.function), expected, **tolerance)
         keywords = "".join(f", {key}={value}" for key, value in tolerance.items())
@@ -81,8 +88,11 @@ def write_script(subgraph: Subgraph, variant: Variant, verdict: Verdict, path: P
     if subgraph.holds_values:
         where = f" Keep {values_file.name} beside it." if script.large_values else ""
         heading.append(f"# The fault did not show with random inputs, so these values come from the model.{where}")
+    if variant.is_interpreted:
+        heading.append("# The fault was found under Triton's interpreter, on a CPU. It has not been seen on a GPU yet.")
+        lines[:0] = [ON_A_GPU, "lower_thresholds()"] if variant.lowers_thresholds else [ON_A_GPU]
     text = "\n".join([*heading, definitions, "\n", *lines, ""])
-    path.write_text(text, encoding="utf-8")
+    path.write_text(for_any_machine(text), encoding="utf-8")
     torch.compiler.reset()
     return run_script(text, path)
 
@@ -91,8 +101,10 @@ def run_script(text: str, path: Path) -> ScriptRun:
     """Run a script as `python` would. If it kills the process, that counts as a crash of compiled code."""
     with phase("running the script", "error", COMPILED_PHASE), contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            _execute(text, "minimal", __file__=str(path))
+            _execute(for_any_machine(text), "minimal", __file__=str(path))
         except Exception as error:
+            if own_fault_behind(error):
+                raise
             return ScriptRun(True, f"{printed.getvalue()[:_MAX_OUTPUT_LENGTH]}{describe_error(error)}")
     return ScriptRun(False, printed.getvalue())
 

@@ -11,6 +11,7 @@ from compilewatch.engine.graphs.graph import TensorInfo
 from compilewatch.engine.graphs.printing import IMPORTS
 from compilewatch.engine.graphs.subgraph import Subgraph
 from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.internals.triton_interpreter import LOWER_THRESHOLDS
 from compilewatch.engine.scripts.copy_source import copy_source
 from compilewatch.engine.scripts.minimal_inputs import InputWriter
 from compilewatch.engine.variant import LAYER_BACKENDS, Variant
@@ -26,7 +27,7 @@ def script_variant(variant: Variant, blame: Layer | None, *, uses_eager_rng: boo
     if blame in LAYER_BACKENDS and blame != "export" and LAYER_BACKENDS[blame] != variant.backend:
         return Variant(LAYER_BACKENDS[blame])
     options = variant.options | {"fallback_random": True} if uses_eager_rng else variant.options
-    return Variant(variant.backend, variant.mode, options)
+    return Variant(variant.backend, variant.mode, options, lowers_thresholds=variant.lowers_thresholds)
 
 
 class MinimalScript:
@@ -34,9 +35,11 @@ class MinimalScript:
 
     def __init__(self, subgraph: Subgraph, variant: Variant) -> None:
         self._subgraph, self._backend_module = subgraph, variant.backend_module
+        self._is_interpreted = variant.is_interpreted
+        self._lowers_thresholds = variant.lowers_thresholds
         self._names = {name: f"x{number}" for number, name in enumerate(subgraph.inputs, 1)}
         self._names |= {step.name: f"t{number}" for number, step in enumerate(subgraph.steps, 1)}
-        writer = InputWriter(subgraph, self._names)
+        writer = InputWriter(subgraph, self._names, variant.is_interpreted)
         self._inputs_of_calls = [writer.statements(run) for run in subgraph.runs]
         self.large_values = writer.large_values
         self.parameters = [self._names[name] for name in subgraph.inputs]
@@ -59,10 +62,14 @@ class MinimalScript:
         blocks = [self._function(), _define("run(function)", [*lines, *self._returned(verdict)])]
         if self.large_values:
             blocks.insert(0, f'VALUES = torch.load(Path(__file__).with_name("{values_file}"))')
+        copied: list[object] = [LOWER_THRESHOLDS] if self._lowers_thresholds else []
         if verdict.kind == "overrun":
-            imports, source = copy_source(guarded_buffers)
-            return self._with_imports([*blocks, source, _CHECK_FOR_OVERRUNS], imports)
-        return self._with_imports(blocks)
+            copied.append(guarded_buffers)
+            blocks.append(_CHECK_FOR_OVERRUNS)
+        if not copied:
+            return self._with_imports(blocks)
+        imports, source = copy_source(*copied)
+        return self._with_imports([*blocks, source], imports)
 
     def _function(self) -> str:
         subgraph, names = self._subgraph, self._names
@@ -85,6 +92,8 @@ class MinimalScript:
             returned = lines.pop().removeprefix(f"{returned} = ")
         if returned:
             lines.append(f"return {returned}")
+        if self._is_interpreted:  # the graph was recorded on a CPU, and the script is for a GPU too
+            lines = [line.replace('"cpu"', "DEVICE") for line in lines]
         return _define(f"function({', '.join(self.parameters)})", lines)
 
     def _outputs(self) -> dict[str, TensorInfo]:

@@ -8,6 +8,7 @@ import torch
 
 from compilewatch.contract.workloads import TRAIN_LOOP
 from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.internals import triton_interpreter
 from compilewatch.engine.scripts import repro_loop, repro_main
 from compilewatch.engine.scripts.model_script import ModelScript
 
@@ -37,8 +38,16 @@ def write_repro(script: ModelScript, verdict: Verdict, path: Path, label: str, t
     workload = script.model.workload_class
     constants = f"SETTINGS = {pprint.pformat(settings, width=100, sort_dicts=False)}"
     call = f"main({show.__name__}, build_original, {workload.__name__}, SETTINGS)"
+    copied: list[object] = [workload, show, repro_main.main]
     ending = f'if __name__ == "__main__":\n    sys.exit({call})'
-    script.write(path, _heading(script, verdict, label), [workload, show, repro_main.main], constants, ending)
+    if script.model.variant.is_interpreted:
+        copied.append(triton_interpreter.SESSION)
+        contexts = "triton_interpreter()"
+        if script.setup.model.variant.lowers_thresholds:
+            copied.append(triton_interpreter.LOWER_THRESHOLDS)
+            contexts += ", lower_thresholds()"
+        ending = f'if __name__ == "__main__":\n    with {contexts}:\n        sys.exit({call})'
+    script.write(path, _heading(script, verdict, label), copied, constants, ending)
 
 
 def _heading(script: ModelScript, verdict: Verdict, label: str) -> str:

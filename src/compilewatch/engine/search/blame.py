@@ -13,7 +13,7 @@ from compilewatch.engine.variant import LAYER_BACKENDS
 
 def find_faulty_layer(model: Model, status: Status, trials: Trials) -> Search[Layer | None]:
     """Return the first layer that ends in `status`. Return None if time runs out, or a layer fails in another way."""
-    is_inductor = model.variant.backend == "inductor"
+    is_inductor = model.variant.uses_inductor
     layers: list[Layer] = ["dynamo", "aot_autograd", "decompositions"] if is_inductor else ["dynamo"]
     if model.variant.ahead_of_time:
         layers = ["export"]

@@ -35,10 +35,14 @@ class Change:
             return ", ".join(
                 f"with {each.name}" if each.kind == "option" else f"without {each}" for each in self.switches
             )
+        if not self.parts:
+            return f"as {Variant(**self.settings).compile_call('model')}"
         return f"with {', '.join(map(str, self.parts))} run eagerly"
 
     @property
     def kind(self) -> str:
+        if not (self.switches or self.parts):
+            return "option"
         kind = (self.switches or self.parts)[0].kind
         return "operator" if kind in ("lowering", "decomposition") else kind
 

@@ -15,8 +15,8 @@ _MAX_SINGLE_TRIES = 8
 # From the most specific answer to the least. With its lowerings off, Inductor runs the decomposed graph eagerly, so a
 # decomposition is to blame only if that still fails. An option such as "do not vectorize" cures many different faults.
 _KINDS_BY_LAYER: dict[Layer | None, tuple[str, ...]] = {
-    None: ("pass", "lowering", "decomposition", "option"),
-    "inductor": ("pass", "lowering", "decomposition", "option"),
+    None: ("pass", "rewrite", "lowering", "decomposition", "option"),
+    "inductor": ("pass", "rewrite", "lowering", "decomposition", "option"),
     "decompositions": ("decomposition", "option"),
     "aot_autograd": ("option",),
 }
@@ -48,7 +48,8 @@ class CulpritSearch:
                     used = yield from self._trials.run(title, partial(record, runs_code=False))
                 self._used = used if isinstance(used, list) else switches.options()
             kind = self._kinds_left.pop(0)
-            if cure := (yield from self._cure_among([each for each in self._used if each.kind == kind])):
+            candidates = [each for each in self._used if kind == ("rewrite" if each.is_rewrite else each.kind)]
+            if cure := (yield from self._cure_among(candidates)):
                 return cure
         return None
 

@@ -10,6 +10,7 @@ import torch
 from compilewatch.contract.workloads import INFERENCE, TRAIN_LOOP, TRAINING, WORKLOADS
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.devices import Device
+from compilewatch.engine.internals.triton_interpreter import start_interpreting
 from compilewatch.engine.lookup import find_class
 from compilewatch.engine.process.downloads import abort_if_a_download_failed
 from compilewatch.engine.process.phases import phase
@@ -70,6 +71,8 @@ class Model:
         if rank := own_rank():
             folder /= f"rank-{rank}"
         folder.mkdir(parents=True, exist_ok=True)
+        if self.variant.is_interpreted and not backend:
+            start_interpreting()
         return Compiler(self.variant.with_backend(backend) if backend else self.variant, folder, self.device.mark_step)
 
     def with_variant(self, **changes: Any) -> "Model":

@@ -1,5 +1,6 @@
 """Read what one run measured."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
@@ -7,6 +8,7 @@ from typing import get_args
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.caches import Scenario
+from compilewatch.contract.names import INTERPRETER_LIMITS, TRITON_INTERPRETER
 from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
 from compilewatch.store.select import Row, select
 
@@ -31,6 +33,17 @@ class RunResults:
     def view(self, name: str, order: str = "model") -> list[Row]:
         """Return this run's rows of a view."""
         return select(self.database, f"from {name} where run_id = $run order by {order}", self.run_id)
+
+    @cached_property
+    def interpreter_note(self) -> str | None:
+        """What the cases that ran under Triton's interpreter cannot show, if there are any."""
+        configs = [json.loads(row["config"] or "{}") for row in self.view("raw.runs", "run_id")]
+        backends = {TRITON_INTERPRETER: TRITON_INTERPRETER}
+        for config in configs:
+            backends |= {name: each.get("backend") for name, each in config.get("custom_variants", {}).items()}
+        variants = {row["variant"] for row in self.models if row["accuracy"] not in (None, "skipped")}
+        names = sorted(name for name in variants if backends.get(name) == TRITON_INTERPRETER)
+        return f"In {' and '.join(names)}, {INTERPRETER_LIMITS}." if names else None
 
     @cached_property
     def graph_breaks(self) -> list[Row]:

@@ -44,7 +44,7 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
     changes = regressions.blocks_by_title(report)
     without_baseline = changes.pop("No baseline")
     blocks: dict[str, Sequence[Block]] = {
-        f"Run {report.run['run_id']}": [overview.verdict(report)],
+        f"Run {report.run['run_id']}": [overview.verdict(report), *filter(None, [report.results.interpreter_note])],
         "New regressions": changes.pop("New regressions"),
         "Diagnoses": [diagnoses.fault_facts(rows, home) for rows in report.faults],
         "Workarounds that can go": [*map(diagnoses.unneeded_facts, report.unneeded_workarounds)],

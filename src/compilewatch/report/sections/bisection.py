@@ -21,7 +21,10 @@ def blocks_by_title(report: ExperimentReport, home: Home) -> dict[str, Sequence[
         for row in report.steps
     ]
     return {
-        title: _answer(answer, report, home) if answer else [experiment_verdict(report)],
+        title: [
+            *(_answer(answer, report, home) if answer else [experiment_verdict(report)]),
+            *filter(None, [report.head_results.interpreter_note]),
+        ],
         "Causes": causes(report) if answer else [],
         "Steps": [Table(["version", "verdict", "seen"], steps, kind="steps")] if steps else [],
         "Generated code": _diff(answer["code_diff"]) if answer and answer["code_diff"] is not None else [],

@@ -43,7 +43,10 @@ def blocks_by_title(report: ExperimentReport, home: Home) -> dict[str, Sequence[
     ]
     time_columns = ["case", "metric", "base", "head", "change (interval)", "rounds", "verdict"]
     return {
-        f"{report.experiment['head']} against {report.experiment['base']}": [experiment_verdict(report)],
+        f"{report.experiment['head']} against {report.experiment['base']}": [
+            experiment_verdict(report),
+            *filter(None, [report.head_results.interpreter_note]),
+        ],
         "Worse": [case_facts(report, rows, home) for rows in worse],
         "Causes": causes(report),
         "Not decided": [undecided_facts(rows) for rows in report.undecided_cases],

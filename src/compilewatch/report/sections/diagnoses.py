@@ -1,5 +1,6 @@
 """Where each fault is, what causes it and how to avoid it; and the workarounds that a later torch does not need."""
 
+from compilewatch.contract.diagnosis import CUDA_GRAPHS
 from compilewatch.contract.home import Home
 from compilewatch.report.document import Code, Facts
 from compilewatch.report.rows import grouped, printable
@@ -99,7 +100,7 @@ def _shortfalls(row: Row, home: Home) -> dict[str, str | None]:
 
 def _workaround_effect(row: Row) -> str:
     # No model file can hold lines that belong between two calls or two runs, and so they are not timed either.
-    if not row["workaround_file"] and row["speedup"] is None:
+    if not row["workaround_file"] and row["speedup"] is None and row["culprit"] != CUDA_GRAPHS:
         return "the call is right when it is compiled afresh, which the lines below bring about"
     text = "the model passes the accuracy check with the lines below"
     if row["speedup"] is None:

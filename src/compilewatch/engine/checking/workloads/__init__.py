@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
-from compilewatch.engine.checking.model_check import check_model
+from compilewatch.engine.checking.model_check import check_model, with_kernels_of_large_tensors
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads.draws_on_ranks import with_own_draws_checked
 from compilewatch.engine.checking.workloads.generate import check_generate
@@ -24,4 +24,6 @@ def check_workload(model: Model, compiler: Compiler, run_step: Function = lambda
     if model.variant.parallel:
         verdict = with_faulty_rank(verdict, lambda own: check(model, own, lambda step: step()), compiler)
         return with_own_draws_checked(verdict, model, compiler)
+    if model.mode != GENERATE:  # its tokens cannot be compared call by call
+        verdict = with_kernels_of_large_tensors(verdict, model, compiler, run_step)
     return with_quantization_error(verdict, model) if model.variant.quantize else verdict
