@@ -36,17 +36,24 @@ FAULTS = {
 }
 
 # The status that each way of running programs/train.py must get.
-PROGRAMS = {"default": "pass", "reduce-overhead": "pass", "dropout": "pass", "wrong-gradient": "mismatch"}
+PROGRAMS = {
+    **dict.fromkeys(["all-features", "default", "reduce-overhead", "dropout", "autocast", "triton"], "pass"),
+    "wrong-gradient": "mismatch",
+}
+ALL_FEATURES = ["reduce-overhead", "dropout", "autocast", "triton"]
+CASE_SECONDS = 400  # so that a case that hangs ends within one command, with a stack trace in its log
+DIAGNOSED = {"accuracy": {"wrong_erf": "mismatch"}, "diagnose": {"wrong_erf": "pass"}}
 # The statuses other than `pass` that a part must give: by stage, and then by the variant's or the program's name.
 EXPECTED = {
     "faults": {"accuracy": FAULTS},
-    "watch": {"watch": PROGRAMS},
-    "diagnose": {"accuracy": {"wrong_erf": "mismatch"}, "diagnose": {"wrong_erf": "pass"}},
+    "watch-each": {"watch": PROGRAMS},
+    "diagnose": DIAGNOSED,
+    "diagnose-training": DIAGNOSED,
 }
 
 
 def parts(device):
-    """Return each part's test file or config keys, by name. The most telling part is first."""
+    """Return each part's test file or config keys, by name. The first ones are short, and touch each feature."""
     files = [path for path in sorted(TESTS.rglob("test_*.py")) if "pytest.mark.cuda" in path.read_text()]
     tests = {f"tests-{path.stem.removeprefix('test_').replace('_', '-')}": path for path in files}
     model_stages = [name for name, spec in STAGES.items() if spec.cases == "model" and spec.when == "by default"]
@@ -60,12 +67,12 @@ def parts(device):
         "paths": [TESTS / "support"],
         "blame_timeout": 0,
     }
-    programs = {
-        name: {"command": ["python", "train.py", device, name], "folder": HERE / "programs"} for name in PROGRAMS
-    }
+
+    def program(*features):
+        return {"command": ["python", "train.py", device, *features], "folder": HERE / "programs"}
+
     diagnose = {
         "models": [str(HERE / "diagnosed")],
-        "modes": [INFERENCE, TRAINING],
         "stages": ["diagnose"],
         "variants": ["wrong_erf"],
         "custom_variants": {"wrong_erf": {"backend": "faulty_operators:wrong_erf"}},
@@ -74,11 +81,16 @@ def parts(device):
     kernels = list(built_in_kernels())
     groups = [kernels[start : start + KERNELS_PER_PART] for start in range(0, len(kernels), KERNELS_PER_PART)]
     return {
+        "watch": {"programs": {"all-features": program(*ALL_FEATURES)}, "stages": ["watch"]},
+        "tests-interpreter-on-gpu": tests["tests-interpreter-on-gpu"],
+        "diagnose": diagnose,
+        "profile": {"models": [str(HERE / "diagnosed")], "modes": [TRAINING], "stages": ["performance", "profile"]},
+        "tune": {"models": [str(HERE / "diagnosed")], "stages": ["tune"], "tune": {"budget": 40}},
         "tests-job-files": tests["tests-job-files"],
         "faults": faults,
-        "watch": {"programs": programs, "stages": ["watch"]},
-        "diagnose": diagnose,
-        "profile": {"models": [str(HERE / "models")], "modes": [TRAINING], "stages": ["profile"]},
+        "watch-each": {"programs": {name: program(name) for name in list(PROGRAMS)[1:]}, "stages": ["watch"]},
+        "diagnose-training": {**diagnose, "modes": [TRAINING]},
+        "profile-models": {"models": [str(HERE / "models")], "modes": [TRAINING], "stages": ["profile"]},
         **{f"smoke-{mode}": {**smoke, "modes": [mode]} for mode in (INFERENCE, TRAINING)},
         **{
             f"cuda-graphs-{mode}": {**smoke, "modes": [mode], "variants": ["reduce-overhead"]}
@@ -89,14 +101,16 @@ def parts(device):
             for number, group in enumerate(groups, 1)
         },
         # A case that is stopped starts again, so the whole search must fit into one command.
-        "tune": {"models": [str(HERE / "diagnosed")], "stages": ["tune"], "tune": {"budget": 300}},
+        "tune-longer": {"models": [str(HERE / "diagnosed")], "stages": ["tune"], "tune": {"budget": 300}},
         "workloads": {"suites": ["workloads"], "stages": model_stages},
         **tests,
     }
 
 
 def plan_of(name, settings, device, torch):
-    plan = make_plan(load_config(None, {**settings, "track": name, "torch": torch}), HERE, device)
+    plan = make_plan(
+        load_config(None, {**settings, "track": name, "torch": torch, "timeout": CASE_SECONDS}), HERE, device
+    )
     # All the shapes, dtypes and patterns of a kernel would take hours, so only its first case on each backend is kept.
     first = {}
     for case in plan.cases.values():

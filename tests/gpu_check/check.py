@@ -1,7 +1,9 @@
 """Check compilewatch on this machine's GPU, for at most nine minutes. The same command continues from there.
 
-It writes two files: summary.txt, and state.zip with every part's results. On a machine that keeps nothing between two
-commands, bring state.zip along, and give it as --state.
+The parts take turns, and each turn of a part is longer than its last. So a slow or hanging part hides no other.
+
+It writes two files: summary.txt, and state.zip with every part's results and log. On a machine that keeps nothing
+between two commands, bring state.zip along, and give it as --state.
 
 It exits with 0 if every part is finished and right, 1 if one is wrong, and 130 if there is more to run.
 """
@@ -16,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -27,12 +30,18 @@ STATE = "state.zip"
 STOPPED = 130
 STOP_SECONDS = 20
 MIN_SECONDS_TO_START = 30
+FIRST_TURN_SECONDS = 80
+TURNS = "turns.json"  # how many each part has had
 AS_STARTED = dict(os.environ)
 
 
-def call(command, seconds, variables):
-    """Run a command, stop it when the time is up, and return its exit status."""
-    with subprocess.Popen([sys.executable, *command], cwd=run.KIT, env=variables, start_new_session=True) as process:
+def call(command, seconds, variables, log):
+    """Run a command, add its output to the log, stop it when the time is up, and return its exit status."""
+    options = {"cwd": run.KIT, "env": variables, "stderr": subprocess.STDOUT, "start_new_session": True}
+    with (
+        log.open("ab") as output,
+        subprocess.Popen([sys.executable, "-u", *command], stdout=output, **options) as process,
+    ):
         try:
             return process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -49,7 +58,9 @@ def check_tests(part, report, seconds):
     if not report.exists() and seconds:
         path = os.pathsep.join([str(run.KIT / "src"), os.environ["PYTHONPATH"]])
         command = ["-m", "pytest", "-m", "cuda", "-p", "no:cacheprovider", f"--junitxml={report}", part["tests"]]
-        status = call(command, seconds, {**os.environ, "PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+        command += ["--verbose", "--showlocals", "-o", f"faulthandler_timeout={max(1, seconds - 5):.0f}"]
+        variables = {**os.environ, "PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        status = call(command, seconds, variables, report.with_suffix(".log"))
         if status != STOPPED and not report.exists():
             return Counter(), [f"pytest ended with status {status}"]
     if not report.exists():
@@ -72,7 +83,8 @@ def check_run(name, part, device, output, seconds):
         return read_results(output, text) if "\n" in text else None
 
     if seconds and (not (file := read()) or file.missing):
-        status = call(["run.py", "--track", name, "--device", device, "--output", str(output)], seconds, AS_STARTED)
+        command = ["run.py", "--track", name, "--device", device, "--output", str(output)]
+        status = call(command, seconds, AS_STARTED, output.with_suffix(".log"))
         if status not in (0, STOPPED):
             return Counter(), [f"run.py ended with status {status}"]
     if not (file := read()):
@@ -102,26 +114,50 @@ def verdict(counts, faults, device):
 
 
 def save_state(folder, state):
-    """Zip the parts' results. Their logs and scripts are inside them."""
+    """Zip the parts' results and output. The logs and scripts of their cases are inside the results."""
     draft = state.with_suffix(".part")
     with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in [*sorted(folder.glob("*.jsonl")), *sorted(folder.glob("*.xml"))]:
+        for path in sorted(path for path in folder.iterdir() if path.suffix in (".jsonl", ".xml", ".log", ".json")):
             archive.write(path, path.name)
     draft.replace(state)
 
 
 def check_part(name, part, device, folder, seconds):
-    """Run what is left of a part. Return its verdict, and its lines of the summary."""
-    began, stem = time.monotonic(), folder / f"{name}-{device}"
-    print(f"== {name}", flush=True)
-    if "tests" in part:
-        counts, faults = check_tests(part, stem.with_suffix(".xml"), seconds)
-    else:
-        counts, faults = check_run(name, part, device, stem.with_suffix(".jsonl"), seconds)
+    """Run what is left of a part. Return its verdict, whether it is finished, and its lines of the summary."""
+    stem = folder / f"{name}-{device}"
+    try:
+        if "tests" in part:
+            counts, faults = check_tests(part, stem.with_suffix(".xml"), seconds)
+        else:
+            counts, faults = check_run(name, part, device, stem.with_suffix(".jsonl"), seconds)
+    except Exception as error:
+        with stem.with_suffix(".log").open("a") as log:
+            traceback.print_exc(file=log)
+        counts, faults = Counter(), [f"its results cannot be read: {error!r}"]
     word = verdict(counts, faults, device)
     counted = ", ".join(f"{count} {status}" for status, count in (counts or {}).items())
-    first_line = f"{name:<24}{word:<12}{time.monotonic() - began:>5.0f} s  {counted}"
-    return word, [first_line, *(f"    {fault.splitlines()[0][:300]}" for fault in faults)]
+    lines = [f"{name:<28}{word:<12}{counted}", *(f"    {fault.splitlines()[0][:300]}" for fault in faults)]
+    return word, counts is not None, lines
+
+
+def take_turns(parts, device, folder, deadline, save):
+    """Give the unfinished part that has had the fewest turns its next one, while there is time. Return the results."""
+    turns = Counter(json.loads((folder / TURNS).read_text()) if (folder / TURNS).exists() else {})
+    results = {name: check_part(name, part, device, folder, 0) for name, part in parts.items()}
+    while unfinished := [name for name, (_, is_finished, _) in results.items() if not is_finished]:
+        if (left := deadline - time.monotonic()) < MIN_SECONDS_TO_START:
+            break
+        name, began = min(unfinished, key=turns.__getitem__), time.monotonic()
+        seconds = FIRST_TURN_SECONDS * 3 ** turns[name] if len(unfinished) > 1 else left
+        print(f"{name} ...", flush=True)
+        try:
+            results[name] = check_part(name, parts[name], device, folder, min(seconds, left))
+            turns[name] += 1
+        finally:
+            (folder / TURNS).write_text(json.dumps(turns))
+            save()
+        print(*results[name][2], f"    after {time.monotonic() - began:.0f} s", sep="\n", flush=True)
+    return results
 
 
 def main():
@@ -153,18 +189,17 @@ def main():
     except UsageError as error:
         parser.error(str(error))
     output.mkdir(parents=True, exist_ok=True)
-    lines, verdicts = [f"On {options.device}:"], set()
-    with tempfile.TemporaryDirectory() as folder:
+    chosen = {name: parts[name] for name in options.parts or parts}
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
         if earlier.exists():
             shutil.unpack_archive(earlier, folder, "zip")
-        for name in options.parts or parts:
-            seconds = left if (left := deadline - time.monotonic()) > MIN_SECONDS_TO_START else 0
-            try:
-                word, part_lines = check_part(name, parts[name], options.device, Path(folder), seconds)
-            finally:
-                save_state(Path(folder), output / STATE)
-            verdicts.add(word)
-            lines += part_lines
+        if not (folder / "machine.log").exists():
+            call(["-m", "torch.utils.collect_env"], 60, AS_STARTED, folder / "machine.log")
+        save_state(folder, output / STATE)
+        results = take_turns(chosen, options.device, folder, deadline, lambda: save_state(folder, output / STATE))
+    verdicts = {word for word, _, _ in results.values()}
+    lines = [f"On {options.device}:", *(line for _, _, part_lines in results.values() for line in part_lines)]
     (output / "summary.txt").write_text("\n".join(lines) + "\n")
     print("", *lines, f"The results are in {output / STATE}.", sep="\n")
     sys.exit(1 if "WRONG" in verdicts else STOPPED if "unfinished" in verdicts else 0)
