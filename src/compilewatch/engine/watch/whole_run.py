@@ -11,7 +11,6 @@ from compilewatch.engine.watch.changes import Changer
 from compilewatch.engine.watch.functions import WatchedFunction
 from compilewatch.engine.watch.process_log import Counts
 from compilewatch.engine.watch.reporter import Reporter
-from compilewatch.engine.watch.step_profiler import StepProfiler
 from compilewatch.engine.watch.steps import StepClock
 from compilewatch.engine.watch.trace.tracer import Tracer
 
@@ -22,7 +21,11 @@ class WholeRun:
     def __init__(self, reporter: Reporter, options: RunOptions, stop_program: Callable[[], None]) -> None:
         self._reporter, self._options, self._stop_program = reporter, options, stop_program
         self._tracer = Tracer(reporter, options) if options.is_traced else None
-        self._profiler = StepProfiler(reporter, options) if options.profiled else None
+        self._profiler = None
+        if options.profiled:  # this imports Inductor, which may be the one that is importing Dynamo in any other run
+            from compilewatch.engine.watch.step_profiler import StepProfiler
+
+            self._profiler = StepProfiler(reporter, options)
         self._changer = Changer(reporter, options.change) if options.change else None
         self.needs_backward_passes = bool(self._tracer or self._changer)
         self._clocks: dict[Place, tuple[object, StepClock]] = {}  # each with the instance that was called first

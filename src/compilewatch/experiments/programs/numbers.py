@@ -103,7 +103,7 @@ class NumbersComparison:
         _require_whole(self._head, "the head")
         program = self._checked.outcome.program
         if program and program.compiled_calls == program.eager_fallbacks and not self._checked.outcome.failure:
-            raise UndecidedError("it ran no compiled code")
+            raise UndecidedError(f"it ran no compiled code: {self._checked.outcome.detail}")
         if not self._base.trace.streams:
             ending = f"exited with status {self._base.exit_code} before it" if self._base.exit_code else "never"
             raise UndecidedError(f"in the base, it {ending} called a function of torch.compile")
@@ -169,9 +169,7 @@ class NumbersComparison:
             before = max((each.distance for each in gaps[series] if each.position < gap.position), default=SMALL)
             if series.kind is Kind.OUTPUTS and gap.distance > _LEAP * before and not drift.can_judge(series, gap):
                 where = self._words.where(series, gap)
-                raise UndecidedError(
-                    f"{where} differs all at once, but by then rounding noise changes it as much"
-                )
+                raise UndecidedError(f"{where} differs all at once, but by then rounding noise changes it as much")
 
     def _has_other_draws(self, parting: Parting, gaps: Gaps) -> bool:
         calls = [

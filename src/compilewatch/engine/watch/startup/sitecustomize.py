@@ -20,7 +20,7 @@ class _ImportHook:
     def __init__(self, folder: Path, options: Any) -> None:
         self._folder, self._is_finding = folder, False
         self._seed = _seed_python() if options["is_seeded"] else None
-        self._starts_early = bool(options["change"])
+        self._starts_early = bool(options["change"] or options["profiled"])
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in ("torch", "torch._dynamo", "numpy.random") or self._is_finding:
@@ -46,7 +46,7 @@ class _ImportHook:
                 (sys.modules[name].manual_seed if name == "torch" else sys.modules[name].seed)(self._seed)
             if name == "torch":
                 (self._folder / "imported-torch").touch()
-                if self._starts_early:  # torch.compile is to be replaced, and its own first call would be too late
+                if self._starts_early:  # torch.compile and Inductor are to be patched before their first use
                     importlib.import_module("torch._dynamo")
             elif name == "torch._dynamo":
                 sys.meta_path.remove(self)
