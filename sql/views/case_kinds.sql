@@ -12,5 +12,6 @@ where
     stages.case_kind is not null
     -- Profile and tune take programs too, but only after the watch stage.
     and (planned.stage = 'watch' or (planned.run_id, planned.case_id) not in (
-        select (watched.run_id, watched.case_id) from raw.planned as watched where watched.stage = 'watch'
+        select (watched.run_id, watched.case_id) from raw.planned as watched
+        where watched.stage = 'watch'
     ));

@@ -11,8 +11,12 @@ select
     results.detail
 from raw.results
 semi join raw.planned using (run_id, stage, case_id)
-where results.blocked_by is null and results.stage != 'environment'
-    and results.run_id not in (select runs.run_id from raw.runs where runs.is_eager)
+where
+    results.blocked_by is null and results.stage != 'environment'
+    and results.run_id not in (
+        select runs.run_id from raw.runs
+        where runs.is_eager
+    )
 union all by name
 select stored_values.* from staging.stored_values
 semi join metrics on stored_values.metric = metrics.metric and metrics.kind = 'exact';
