@@ -6,7 +6,7 @@ This is the only list of them. It feeds the `metrics` view and the detector's SQ
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from compilewatch.contract.stages import STAGES, Stage
 
@@ -56,6 +56,8 @@ _Ratio = partial(_RunTime, unit="x", kind="paired", worse=-1, usual_noise=0.06)
 _Seconds = partial(_Time, unit="s", min_change=0.05, usual_noise=0.14, leap=2)
 _CompileTime = partial(_Seconds, resolution=0.3, round_noise=0.07, prior_rounds=4)
 _ProgramTime = partial(_Seconds, stage="watch", min_amount=0.5, round_noise=0.05, prior_rounds=4)
+# A watched program is timed once, on a machine that may be in use.
+_IN_ONE_PROCESS: dict[str, Any] = {"stage": "watch", "usual_noise": 0.14, "leap": 3}
 _Memory = partial(Metric, unit="MB", kind="memory", min_change=0.02, min_amount=0.5, usual_noise=0.03, leap=1.25)
 _PeakMemory = partial(
     _Memory, stage="performance", round_kind="all", resolution=0.03, round_noise=0.005, prior_rounds=8, badge="memory"
@@ -101,8 +103,8 @@ METRICS = {
         _PeakMemory("eager_peak_mb", title="Eager peak memory", column="performance.eager_peak_mb", prominence=-1),
         _CompileTime("cold_compile_s", title="Cold compile time", min_amount=0.5, round_kind="cold"),
         _CompileTime("warm_compile_s", title="Warm compile time", min_amount=0.2, round_kind="all"),
-        _RunTime("program_step_ms", stage="watch", title="Step time", column="program.step_ms", prominence=2),
-        _Ratio("program_speedup", stage="watch", title="Speedup", column="program.speedup", round_kind=None),
+        _RunTime("program_step_ms", title="Step time", column="program.step_ms", prominence=2, **_IN_ONE_PROCESS),
+        _Ratio("program_speedup", title="Speedup", column="program.speedup", round_kind=None, **_IN_ONE_PROCESS),
         _ProgramTime("program_run_s", title="Run time", column="program.run_s", round_kind="times", prominence=1),
         _ProgramTime(
             "program_compile_s",

@@ -98,7 +98,7 @@ def _program(start: ProgramStart, end: ProgramEnd | None, logs: list[FunctionLog
         checking_s=checking_s,
         cold_compile_s=compile_s if is_cold else None,
         run_s=max(0, end.seconds - compile_s - checking_s) if end and not start.is_eager else None,
-        step_ms=times.step_ms(events),
+        step_ms=times.step_ms(events, was_checked=checking_s > 0),
         speedup=times.overall_speedup(functions),
         compiled_calls=sum(each.calls for each in functions),
         checked_calls=sum(each.checked_calls for each in functions),

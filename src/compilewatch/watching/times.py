@@ -9,6 +9,8 @@ from compilewatch.contract.program_runs import Place
 from compilewatch.engine.watch.process_log import Counts, Event
 
 _LEAST_PAIRS = _LEAST_STEPS = 3
+# Times that add up to less are too noisy for a history, if checks have run in between and emptied the caches.
+_LEAST_SECONDS = 0.5
 
 
 def call_times(pairs: list[Event]) -> dict[str, float]:
@@ -23,10 +25,14 @@ def call_times(pairs: list[Event]) -> dict[str, float]:
 def overall_speedup(functions: list[CompiledFunction]) -> float | None:
     """Return the speedup of all the timed functions together, each counted as often as it was called."""
     compiled = sum(each.calls * (each.compiled_ms or 0) for each in functions)
-    return sum(each.calls * (each.eager_ms or 0) for each in functions) / compiled if compiled else None
+    return (
+        sum(each.calls * (each.eager_ms or 0) for each in functions) / compiled
+        if compiled > 1000 * _LEAST_SECONDS
+        else None
+    )
 
 
-def step_ms(events: list[Event]) -> float | None:
+def step_ms(events: list[Event], *, was_checked: bool) -> float | None:
     """Return the typical time of a step: the median of the batches' means, each counted by its steps."""
     batches = [each for each in events if each["kind"] == "steps"]
     leader = _leader(batches)
@@ -34,6 +40,8 @@ def step_ms(events: list[Event]) -> float | None:
         (each["seconds"] / each["count"], each["count"]) for each in batches if (*each["function"],) == leader
     )
     if (total := sum(count for _, count in means)) < _LEAST_STEPS:
+        return None
+    if was_checked and sum(mean * count for mean, count in means) < _LEAST_SECONDS:
         return None
     passed = itertools.accumulate(count for _, count in means)
     return next(1000 * float(mean) for (mean, _), steps in zip(means, passed, strict=True) if 2 * steps >= total)
