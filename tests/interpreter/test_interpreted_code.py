@@ -9,6 +9,7 @@ import torch
 from torch._inductor.codegen.simd import SIMDKernel
 from torch._inductor.codegen.triton import TritonOverrides
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+from torch.nn.attention.flex_attention import flex_attention
 
 import compilewatch
 from compilewatch.engine.internals import inductor, kernel_origins, switches, triton_interpreter
@@ -99,6 +100,14 @@ def test_code_generation_that_needs_a_gpu_is_our_gap_too():
     with patch.object(TritonOverrides, "erf", staticmethod(lambda x: torch.cuda.get_device_properties(99))):
         verdict = check(torch.erf, torch.randn(8))
     assert verdict.status == "inconclusive" and "Inductor needs a real GPU" in verdict.detail
+
+
+def test_so_is_choosing_a_kernel_by_its_time_and_a_template():
+    verdict = check(lambda x: x.softmax(1), torch.randn(8, 600), options={"triton.multi_kernel": 1})
+    assert verdict.status == "inconclusive" and "Inductor needs a real GPU" in verdict.detail
+    with torch.no_grad():
+        verdict = check(lambda x: flex_attention(x, x, x), torch.randn(1, 1, 16, 16))
+    assert verdict.status == "inconclusive" and "Triton template" in verdict.detail
 
 
 def test_an_older_torch_is_skipped_with_the_reason(monkeypatch):

@@ -4,7 +4,7 @@ import pickle
 import pkgutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -112,7 +112,7 @@ def with_kernels_of_large_tensors(
     lowered = model.as_single_pass().with_variant(lowers_thresholds=True)
     try:
         with triton_interpreter.as_for_large_tensors():
-            second = ModelCheck(lowered, compiler, [["same"]], run_step).run()
+            second = ModelCheck(lowered, compiler, [["same"]], run_step).run_with_eager_rng()
     except Aborted as failure:
         raise Aborted(failure.status, f"{_AS_IF_LARGE}, {failure}") from failure.__cause__
     return first if second.passed else second.with_prefix(_AS_IF_LARGE)
@@ -182,6 +182,12 @@ class ModelCheck:
                 return verdict
             self._uses_eager_rng = False
             return faults[0]
+
+    def run_with_eager_rng(self) -> Verdict:
+        """Like `run`, but leave the compiler's own random numbers out, which saves a compile and many calls."""
+        self._uses_eager_rng = self.checker.draws_random_numbers
+        with inductor.eager_random_numbers() if self._uses_eager_rng else nullcontext():
+            return self.run()
 
     def unless_empty(self, verdict: Verdict) -> Verdict:
         """Return the verdict of `run`, but `inconclusive` for a pass with no compiled code or no values behind it."""

@@ -22,8 +22,10 @@ class KernelFault(Exception):
 
 def is_beyond_the_imitation(error: BaseException) -> bool:
     """Return whether an error of Inductor's, or one of its causes, comes from code that cannot work without a GPU."""
-    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-    if any(part in file for file in files for part in _BEYOND_THE_IMITATION):
-        return True
-    cause = error.__cause__ or error.__context__
-    return cause is not None and is_beyond_the_imitation(cause)
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    if any(isinstance(each, InterpreterGap | KernelFault) for each in causes):  # those have their reason already
+        return False
+    files = [frame.filename for each in causes for frame in traceback.extract_tb(each.__traceback__)]
+    return any(part in file for file in files for part in _BEYOND_THE_IMITATION)
