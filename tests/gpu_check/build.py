@@ -83,9 +83,12 @@ def parts(device):
     return {
         "watch": {"programs": {"all-features": program(*ALL_FEATURES)}, "stages": ["watch"]},
         "tests-interpreter-on-gpu": tests["tests-interpreter-on-gpu"],
+        "tests-against-eager": tests["tests-against-eager"],
         "diagnose": diagnose,
         "profile": {"models": [str(HERE / "diagnosed")], "modes": [TRAINING], "stages": ["performance", "profile"]},
         "tune": {"models": [str(HERE / "diagnosed")], "stages": ["tune"], "tune": {"budget": 40}},
+        "profile-program": {"programs": {"train": program("long")}, "stages": ["profile"]},
+        "tune-program": {"programs": {"train": program("long")}, "stages": ["tune"], "tune": {"budget": 120}},
         "tests-job-files": tests["tests-job-files"],
         "faults": faults,
         "watch-each": {"programs": {name: program(name) for name in list(PROGRAMS)[1:]}, "stages": ["watch"]},
@@ -127,7 +130,8 @@ def build(folder, python_version, torch, without):
         # numpy would be a quarter of the kit, and a machine with torch has it.
         write_kit(kit, plans, Target(python_version, "x86_64", ("numpy", *without)), [HERE / "programs"], print)
     test_files = {name: path.relative_to(TESTS.parent) for name, path in chosen.items() if name not in runs}
-    for path in (*test_files.values(), Path("tests/conftest.py"), Path("pyproject.toml")):
+    others = ("tests/conftest.py", "tests/gpu_check/programs/train.py", "pyproject.toml")
+    for path in (*test_files.values(), *map(Path, others)):
         (kit.path / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(TESTS.parent / path, kit.path / path)
     shutil.copytree(TESTS / "support", kit.path / "tests/support", ignore=shutil.ignore_patterns("__pycache__"))

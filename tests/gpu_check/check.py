@@ -30,7 +30,7 @@ STATE = "state.zip"
 STOPPED = 130
 STOP_SECONDS = 20
 MIN_SECONDS_TO_START = 30
-FIRST_TURN_SECONDS = 80
+FIRST_TURN_SECONDS = 65  # so that the first eight parts, one for each feature, start in the first command
 TURNS = "turns.json"  # how many each part has had
 AS_STARTED = dict(os.environ)
 
