@@ -30,7 +30,8 @@ STATE = "state.zip"
 STOPPED = 130
 STOP_SECONDS = 20
 MIN_SECONDS_TO_START = 30
-FIRST_TURN_SECONDS = 65  # so that the first eight parts, one for each feature, start in the first command
+FIRST_PARTS = 8  # one for each feature. They are one turn ahead of the others.
+FIRST_TURN_SECONDS = 65  # so that all of those start in the first command
 TURNS = "turns.json"  # how many each part has had
 AS_STARTED = dict(os.environ)
 
@@ -147,7 +148,8 @@ def take_turns(parts, device, folder, deadline, save):
     while unfinished := [name for name, (_, is_finished, _) in results.items() if not is_finished]:
         if (left := deadline - time.monotonic()) < MIN_SECONDS_TO_START:
             break
-        name, began = min(unfinished, key=turns.__getitem__), time.monotonic()
+        name = min(unfinished, key=lambda each: turns[each] - (each in list(parts)[:FIRST_PARTS]))
+        began = time.monotonic()
         seconds = FIRST_TURN_SECONDS * 3 ** turns[name] if len(unfinished) > 1 else left
         print(f"{name} ...", flush=True)
         try:
