@@ -1,5 +1,6 @@
 """The variant triton-interpreter, through the stages."""
 
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from fault_corpus import file_of
 
 from compilewatch.contract.config import Config
+from compilewatch.engine.scripts.interpreted_script import ON_A_GPU, for_any_machine, for_report
 from compilewatch.planning.plan import make_plan
 from compilewatch.report.formats import render_report
 
@@ -86,6 +88,18 @@ def test_diagnose_tries_without_cuda_graphs(measure):
 
 
 @pytest.mark.slow
+def test_a_script_for_a_gpu_can_carry_the_interpreter():
+    lines = ["from __future__ import annotations", "import sys, torch", ON_A_GPU, "x = torch.ones(4, device=DEVICE)"]
+    lines.append("print(torch.compile(torch.erfc)(x).sum().item(), hasattr(CachingAutotuner, 'is_interpreted'))")
+    lines.append("print('compilewatch' in sys.modules)")
+    text = "\n".join(lines)
+    assert for_report(for_any_machine(text)) == text
+    variables = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([sys.executable, "-c", for_any_machine(text)], env=variables, capture_output=True, text=True)
+    assert done.stdout.startswith("0.629") and done.stdout.split()[1:] == ["True", "False"], done.stderr
+
+
+@pytest.mark.long
 def test_the_scripts_of_a_real_fault_run_without_compilewatch_and_without_a_gpu(measure, tmp_path):
     stored = measure(models=[str(file_of("avg_pool_ceil"))], modes=["training"], stages=["diagnose"], **VARIANT)
     [row], [checked] = stored.rows("from diagnoses"), stored.rows("from accuracy")
