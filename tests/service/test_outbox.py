@@ -8,7 +8,7 @@ from services import webhook
 
 from compilewatch.contract.service import NotifySettings
 from compilewatch.service import outbox
-from compilewatch.service.receivers import Notification
+from compilewatch.service.receivers import Notification, open_receiver
 
 DISCORD, SLACK = "/api/webhooks/1/token", "/services/T1/B1/token"
 LONG = "\n".join(f"line {number} of the body, with some words" for number in range(130))
@@ -104,3 +104,13 @@ def test_any_other_webhook_gets_a_long_notification_whole(home):
     with webhook() as (url, taken):
         send(home, url, LONG)
     assert [each["body"] for each in taken] == [LONG]
+
+
+def test_teams_gets_an_adaptive_card():
+    with webhook(path="/workflows/0a1b/triggers/manual/paths/invoke") as (url, taken):
+        receiver = open_receiver("the webhook", NotifySettings(webhook=url))
+        for message in receiver.messages(Notification(event="failed", id="1", subject="**a_b**", body="more")):
+            receiver.send(message)
+    [[attachment]] = [message["attachments"] for message in taken]
+    assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert attachment["content"]["body"][0]["inlines"] == [{"type": "TextRun", "text": "**a_b**\nmore"}]

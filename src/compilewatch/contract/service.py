@@ -57,7 +57,7 @@ class NotifySettings(FrozenModel):
 
     webhook: str | None = None
     """A URL that receives each notification as a POST of JSON. It has `event`, `id`, `subject`, `body` and
-    `details`, and also `text` for Slack or Mattermost. A Discord webhook gets Discord's own format.
+    `details`, and also `text` for Slack or Mattermost. Discord and Teams get their own formats.
     """
     blocks: list[str] = []
     """Prefect notification blocks to send to, each as `type/name`, such as `slack-webhook/team`. You create them

@@ -34,7 +34,8 @@ class _Limits:
 # A chat service is recognized by its webhooks' path and not by its host, which may be a company's proxy.
 _DISCORD = re.compile(r"/api/(v\d+/)?webhooks/\d+/")
 _SLACK = re.compile(r"/services/T\w+/B\w+/")
-_LIMITS = {_DISCORD: _Limits(2000, 0.4), _SLACK: _Limits(4000, 1)}
+_TEAMS = re.compile(r"/workflows/[\w-]+/triggers/manual/paths/invoke|/webhookb2/")
+_LIMITS = {_DISCORD: _Limits(2000, 0.4), _SLACK: _Limits(4000, 1), _TEAMS: _Limits(4000, 0.3)}
 # Each message to these blocks pages someone or costs money, so only the first part of a long notification is sent.
 _ONE_MESSAGE_BLOCKS = ("pager-duty-webhook", "opsgenie-webhook", "twilio-sms")
 _PART_NUMBER_ROOM = len(" (10/10)\r\n")
@@ -75,6 +76,8 @@ class _Webhook(Receiver):
             # A model's name must not be shown as bold, nor mention @everyone. Links are left as they are.
             text = re.sub(r"(https?://\S+)|[\\*_~`|>#\[]", lambda found: found[1] or f"\\{found[0]}", text)
             return [{"content": part, "allowed_mentions": {"parse": []}} for part in _split(text, limit)]
+        if _TEAMS.search(self._url):
+            return [_adaptive_card(part) for part in _split(text, limit)]
         # `text` is what Slack and Mattermost show. They would read <...> in it as a link or a mention.
         fields = {"mrkdwn": False, **notification.model_dump(mode="json")}
         return [{"text": part, **fields} for part in _split(html.escape(text, quote=False), limit)]
@@ -112,6 +115,14 @@ class _Block(Receiver):
     def _post(self, message: dict[str, Any]) -> None:
         with self._block.raise_on_failure():
             self._block.notify(**message)  # type: ignore[unused-coroutine]
+
+
+def _adaptive_card(text: str) -> dict[str, Any]:
+    """Teams shows only cards. Unlike a TextBlock, a TextRun does not read Markdown in a model's name."""
+    body = [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}]
+    card = {"type": "AdaptiveCard", "version": "1.2", "body": body}
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    return {"type": "message", "attachments": [attachment]}
 
 
 def _limits_of(url: str) -> _Limits:
