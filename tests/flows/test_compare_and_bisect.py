@@ -1,7 +1,6 @@
 """Compare and bisect, over revisions of the user's own code. The models sleep, so load hardly moves their times."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -154,6 +153,5 @@ def test_bisect_drops_earlier_results_that_a_new_measurement_contradicts(tmp_pat
     commits = [commit(folder, {"net": model.format(number, tmp_path / "first bad")}) for number in range(4)]
     for first_bad in (2, 1):
         (tmp_path / "first bad").write_text(str(first_bad))
-        shutil.rmtree(folder / ".compilewatch" / "artifacts", ignore_errors=True)
         answer, _ = bisect((Stored(folder), commits), "net", "accuracy")
         assert answer["first_bad"] == commits[first_bad][:12]

@@ -12,6 +12,7 @@ WRONG = "conv.weight.grad is off by 0.14"
 
 def watched(status, detail=None, findings=(), eager=0):
     function = dict.fromkeys(CompiledFunction.model_fields, 0) | {"function": "Net", "file": "t.py", "calls": 40}
+    function["called_by"] = None
     program = dict.fromkeys(Program.model_fields, 0) | {"command": "t", "compiled_calls": 40, "eager_fallbacks": eager}
     lists = {"functions": [function], "findings": findings, "breaks": [], "recompiles": [], "skipped_frames": []}
     outcome = Outcome(status=status, detail=detail, program=program | lists | {"source_hash": None})

@@ -32,6 +32,10 @@ def watch(
         list[str], typer.Argument(metavar="-- COMMAND...", help="The command that starts your program.")
     ],
     name: options.ProgramName = None,
+    targets: Annotated[
+        list[str] | None,
+        option("--compile", "TARGET", "Also compile and check the calls of this package, module, class or function."),
+    ] = None,
     check: _Check = None,
     max_calls: options.MaxCalls = None,
     max_seconds: Annotated[
@@ -61,8 +65,10 @@ def watch(
     project, progress = find_project(config, home), Progress()
     check_output(project.home, output)
     seconds = flags["timeout"] if max_seconds is None else max_seconds
-    program = {"command": command, "max_calls": max_calls, "max_seconds": seconds}
-    name = default_name(command) if name is None else name
+    program = {"command": command, "max_calls": max_calls, "max_seconds": seconds, "compile": targets or []}
+    if targets and check is False:
+        raise UsageError("--compile does nothing but check, so it cannot go with --no-check.")
+    name = "-".join([default_name(command), *(targets or [])]) if name is None else name
     track = flags["track"] or track_for_one_command(load_config(project.config_file, flags), name, check)
     overrides = {**flags, "programs": {name: program}, "track": track}
     settings = for_one_command(load_config(project.config_file, overrides), flags, check)

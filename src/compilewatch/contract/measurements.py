@@ -210,6 +210,7 @@ class CompiledFunction(FrozenModel):
     eager_ms: float | None = None
     compiled_ms: float | None = None
     speedup: float | None = None
+    called_by: str | None = None  # with --compile: the test or the line whose call was checked first
 
 
 class ProgramFinding(FrozenModel):

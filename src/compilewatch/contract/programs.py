@@ -31,6 +31,10 @@ class ProgramSettings(FrozenModel):
     """Stop the program with SIGTERM after this many seconds. That is not a failure. The counts and times of a
     program that was stopped this way are not checked for regressions, because they depend on the machine's speed.
     """
+    compile: list[Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]] = []
+    """Dotted names of packages, modules, classes or functions that the program runs eagerly. Their calls are also
+    compiled and checked. See docs/eager-code.md.
+    """
 
     @classmethod
     def of(cls, case: Case) -> Self:
@@ -66,6 +70,10 @@ class WatchSettings(FrozenModel):
     overhead: Annotated[float, Field(ge=0, le=1e9)] = 0.01
     """The time that checks may take besides `free_seconds`, as a fraction of the program's own time. The program's
     compiled functions share both equally, and one that is called in training and in evaluation gets two shares.
+    """
+    compile_seconds: Annotated[float, Field(ge=0, le=1e9)] = 300
+    """With `watch --compile`, the seconds that checks of further kinds of input may take in one process. Each
+    function's first check is always made.
     """
     eager_random: bool = False
     """Make Inductor use eager's random number generator, for a function whose random numbers eager cannot be

@@ -26,6 +26,7 @@ _ALIKE = """
             (given.config -> 'programs' -> cases.model) as program,
             (runs.machine, cases.input_shapes, given.config -> 'packages', given.config -> 'base_image',
                 given.config -> 'custom_variants' -> cases.variant, program -> 'command', program -> 'max_calls',
+                program -> 'compile',
                 case when program is not null then given.config -> 'watch' end) as setting,
             cases.source_hash
         from runs

@@ -26,7 +26,8 @@ def _watched(name: str, run: Row, config: Row) -> str:
     program = config["programs"][name]
     is_own_interpreter = run["runner"] == "local" and not (config["torch"] or config["python"])
     limits = [word for key in ("calls", "seconds") for word in _flag(f"--max-{key}", str(program[f"max_{key}"] or ""))]
-    flags = [*_flag("--name", name), *limits, *([] if is_own_interpreter else _environment(run, config))]
+    targets = [word for target in program.get("compile", []) for word in ("--compile", target)]
+    flags = [*_flag("--name", name), *targets, *limits, *([] if is_own_interpreter else _environment(run, config))]
     words = ["compilewatch", "watch", *flags, "--track", _TRACK, "--", *program["command"]]
     return f"cd {shlex.quote(program['folder'])} && {shlex.join(words)}"
 

@@ -53,6 +53,7 @@ class FunctionLog:
             cache_hits=cache["hit"],
             cache_misses=cache["miss"] + cache["bypass"],
             **call_times(self._events["times"]),
+            called_by=next((each["caller"] for each in self._events["caller"]), None),
         )
 
     def sites(self, kind: str) -> list[DynamoEvent]:

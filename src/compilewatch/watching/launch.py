@@ -36,6 +36,7 @@ class ProgramStart(FrozenModel):
     command: str
     time: float
     is_eager: bool = False
+    targets: list[str] = []  # of --compile
 
 
 class ProgramEnd(FrozenModel):
@@ -89,11 +90,18 @@ def run_program(
     secrets, given = Secrets([program.command], environment), Secrets([program.command], {}).values
     checks = settings.check and options.checks and not options.is_eager
     wanted = {"check": checks, "eager_random": settings.eager_random or options.eager_random}
+    is_measured = options.is_traced or options.change or options.profiled  # checking the targets would disturb that
+    targets = program.compile if checks and not is_measured else []
     instructions = Instructions(
-        str(logs), **settings.model_dump() | wanted, max_calls=program.max_calls, secrets=given, options=options
+        str(logs),
+        **settings.model_dump() | wanted,
+        compile=targets,
+        max_calls=program.max_calls,
+        secrets=given,
+        options=options,
     )
     command = shlex.join(secrets.mask_command(program.command))
-    start = ProgramStart(command=command, time=time.time(), is_eager=options.is_eager)
+    start = ProgramStart(command=command, time=time.time(), is_eager=options.is_eager, targets=targets)
     (logs / INTACT).touch()
     (logs / START_FILE).write_text(start.model_dump_json(), encoding="utf-8")
     if python:

@@ -69,6 +69,7 @@ def read_outcome(
         or _failure(end, cut_short, {activity for _, activity in processes})
         or (start.is_eager and ("inconclusive", "the compiler was off"))
         or _not_all_seen(folder, end, logs)
+        or _targets_not_seen(start, events, folder)
         or _nothing_proven(program, folder)
         or ("pass", _limits_of_a_pass(program, end, logs))
     )
@@ -175,6 +176,16 @@ def _not_all_seen(folder: Path, end: ProgramEnd | None, logs: list[FunctionLog])
     if gaps := [gap for log in logs if (gap := log.gap())]:
         others = f" {len(gaps) - 1} more of its functions or ranks have such a gap." if len(gaps) > 1 else ""
         return "inconclusive", gaps[0] + others
+    return None
+
+
+def _targets_not_seen(start: ProgramStart, events: list[Event], folder: Path) -> tuple[Status, str] | None:
+    if any(each["kind"] == "hook lost" for each in events):
+        return "inconclusive", "it replaced Python's profiling hook, so --compile did not see its later calls"
+    seen = {target for each in events if each["kind"] == "target" for target in each["targets"]}
+    has_started = (folder / process_log.IMPORTED_TORCH).exists() and not (folder / process_log.NOT_INSTALLED).exists()
+    if has_started and (missing := [target for target in start.targets if target not in seen]):
+        return "inconclusive", f"it called nothing in {', '.join(missing)} that computes with tensors. Check the name"
     return None
 
 

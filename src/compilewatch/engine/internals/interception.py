@@ -54,6 +54,11 @@ def hidden_from_dynamo(function: Function) -> Function:
 _HIDDEN_CODE = hidden_from_dynamo(len).__code__
 
 
+def never_compile(function: Any) -> None:
+    """Keep Dynamo from this function itself. That costs nothing per call, but does not cover what it calls."""
+    eval_frame.skip_code(function.__code__)
+
+
 def intercept_compiled_functions(
     wrap: Callable[[Function, Function, dict[str, Any] | None], Function],
 ) -> contextlib.AbstractContextManager[Any]:

@@ -6,6 +6,7 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import torch
@@ -30,6 +31,15 @@ def special_context() -> str | None:
 def can_read_values() -> bool:
     """Return False inside a torch.func transform, whose tensors hold a batch, and while a CUDA graph is captured."""
     return torch._C._functorch.peek_interpreter_stack() is None and not is_capturing_cuda_graph()
+
+
+def custom_operator_called_by(frame: FrameType) -> str | None:
+    """Return the operator's name, if this frame is the call of one that is not torch's own."""
+    if frame.f_code.co_name != "__call__" or frame.f_globals is not vars(torch._ops):
+        return None
+    operator = frame.f_locals.get("self")
+    is_operator = isinstance(operator, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+    return str(operator) if is_operator and not str(operator).startswith(("aten.", "prims.", "profiler.")) else None
 
 
 def is_control_flow(error: BaseException) -> bool:

@@ -72,7 +72,7 @@ class Containment:
     @contextlib.contextmanager
     def contained(self, *, runs_only_torch: bool) -> Iterator[None]:
         """Run a block in silence. Unless it `runs_only_torch`, follow each of its calls."""
-        with _silenced():
+        with silenced():
             if runs_only_torch:
                 yield
                 return
@@ -138,7 +138,7 @@ class SignalHandlerError(BaseException):
 
 
 @contextlib.contextmanager
-def _silenced() -> Iterator[None]:
+def silenced() -> Iterator[None]:
     """Drop what this thread prints, logs or warns of."""
     thread, handle = threading.get_ident(), logging.Logger.handle
 

@@ -23,7 +23,7 @@ _FREE_TEXT_FIELDS = {
     *("source", "text", "minimal_text", "minimal_output", "workaround", "code_diff"),
     *("storage", "url", "environments", *URL_KEYS),
 }
-_NEVER_TEXT_FIELDS = {"file", "interpreter", "hashes"}
+_NEVER_TEXT_FIELDS = {"file", "interpreter", "hashes", "targets"}
 
 
 class Secrets:

@@ -49,6 +49,8 @@ class Instructions:
     overhead: float
     eager_random: bool
     max_calls: int | None
+    compile: Sequence[str] = ()
+    compile_seconds: float = 0
     secrets: Sequence[str] = ()  # those in the program's command, which its further processes may not see
     options: RunOptions = field(default_factory=RunOptions)
 

@@ -50,6 +50,7 @@ def install() -> None:
     """Watch this process from now on, as `watch` has asked. Dynamo has just been imported."""
     _started.append(watcher := Watcher(Instructions.from_environment()))
     watcher.start()
+    watcher.follow_eager_calls()
 
 
 class Watcher:
@@ -84,6 +85,23 @@ class Watcher:
         self._is_watching = False
         self._patches.close()
         self._whole_run.stop()
+
+    def follow_eager_calls(self) -> None:
+        """Compile and check the calls of the targets of `--compile`, if there are any."""
+        if self._instructions.compile:
+            from compilewatch.engine.watch.eager.follower import follow  # it imports much that others do not need
+
+            follow(self._instructions, self._reporter, self._paused)
+
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        was_watching = self._is_watching
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+            self._is_watching = was_watching
 
     def wrap(self, compiled: Function, original: Function, settings: dict[str, Any] | None) -> Function:
         function = module = None

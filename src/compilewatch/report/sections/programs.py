@@ -108,8 +108,10 @@ def _facts(program: Row, results: RunResults) -> dict[str, str | None]:
 
 def _details(program: Row, results: RunResults, home: Home) -> list[Block]:
     """Return the table of a program's functions, and its findings."""
-    found = table([_function_row(row) for row in _rows_of(program, results.program_functions) if row["calls"]])
+    functions = [row for row in _rows_of(program, results.program_functions) if row["calls"]]
     by_kind = grouped(_rows_of(program, results.program_findings), "kind")
+    found = table([_function_row(row) for row in functions if not row["called_by"]])
+    found += table([_target_row(row, by_kind.get("error", [])) for row in functions if row["called_by"]])
     for kinds in _ORDER:
         groups = sorted((rows for kind in kinds for rows in _alike(by_kind.get(kind, []))), key=_urgency)
         found += [_finding(rows, home) for rows in groups[:_MOST_FINDINGS]]
@@ -124,6 +126,27 @@ def _urgency(rows: list[Row]) -> tuple[bool, float]:
 
 def _seconds(rows: list[Row]) -> float:
     return float(sum(each["seconds"] or 0 for each in rows if each["rank"] == rows[0]["rank"]))
+
+
+def _target_row(row: Row, errors: list[Row]) -> Row:
+    """Return the row of a function that the program runs eagerly, and that `--compile` has compiled."""
+    results = {
+        "wrong": row["wrong_calls"],
+        "fails": any((each["function"], each["file"]) == (row["function"], row["file"]) for each in errors),
+        "right": row["checked_calls"],
+        "not captured": row["eager_calls"],
+        "not checked": True,
+    }
+    return {
+        "function": row["function"],
+        "rank": row["rank"],
+        "when compiled": next(result for result, holds in results.items() if holds),
+        "calls": row["calls"],
+        "checked": row["checked_calls"],
+        "gradients": row["checked_gradients"],
+        "breaks": row["graph_breaks"],
+        "called by": row["called_by"],
+    }
 
 
 def _function_row(row: Row) -> Row:

@@ -46,7 +46,8 @@ class _ImportHook:
                 (sys.modules[name].manual_seed if name == "torch" else sys.modules[name].seed)(self._seed)
             if name == "torch":
                 (self._folder / "imported-torch").touch()
-                if self._starts_early:  # torch.compile and Inductor are to be patched before their first use
+                # torch.compile and Inductor are to be patched before their first use, or the program never uses them.
+                if self._starts_early or json.loads(os.environ["COMPILEWATCH_WATCH"])["compile"]:
                     importlib.import_module("torch._dynamo")
             elif name == "torch._dynamo":
                 sys.meta_path.remove(self)

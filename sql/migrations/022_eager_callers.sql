@@ -1,0 +1,1 @@
+alter table raw.program add column functions.element.called_by varchar;

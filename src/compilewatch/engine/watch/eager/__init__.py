@@ -1,0 +1,1 @@
+"""`watch --compile`: check the calls of code that the program runs eagerly."""
