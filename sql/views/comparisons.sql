@@ -19,6 +19,7 @@ with exact as (
         head.value as head,
         head.value - base.value as change,
         case
+            when head.status = 'mismatch' and base.status != 'mismatch' then 'worse'  -- also than another failure
             when abs(head.value - base.value) <= metrics.min_amount then 'no change shown'
             when metrics.worse * (head.value - base.value) > 0 then 'worse'
             else 'better'

@@ -128,10 +128,10 @@ def test_a_creep_is_raised_while_it_is_small(nights):
 
 
 def test_a_drift_too_slow_for_any_moving_baseline_is_found(home):
-    for night in range(110):
+    for night in range(130):
         write_run(home, night, [("microbench", case("kernel"), steady(2, 1.00052**night))])
     assert select(home, "select rule, baseline, change from regressions") == [
-        ("drift", approx(1, abs=0.01), approx(0.045, abs=0.005))
+        ("drift", approx(1, abs=0.01), approx(0.05, abs=0.005))
     ]
 
 

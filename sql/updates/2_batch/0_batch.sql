@@ -1,7 +1,6 @@
 -- Chooses the next runs to judge: the oldest unjudged runs of one track, up to a limit that bounds memory.
--- Takes: `runs`, and the variable `max_cases`.
--- Yields: the temp table `batch`, which numbers them as nights, their rows in staging.nights, and an empty
--- `recent_history`.
+-- Takes: `runs`, and the variables `max_cases` and `max_runs`.
+-- Yields: the temp table `batch`, which numbers them as nights, and their rows in staging.nights.
 create or replace temp table batch as
 with waiting as (
     from runs anti join staging.nights using (run_id)
@@ -26,7 +25,9 @@ from waiting
 inner join raw.runs as stored using (run_id)
 left join sizes using (run_id)
 window oldest_first as (order by waiting.ordered_at, run_id)
-qualify coalesce(sum(size) over oldest_first, 0) - coalesce(size, 0) < getvariable('max_cases');
+qualify
+    coalesce(sum(size) over oldest_first, 0) - coalesce(size, 0) < getvariable('max_cases')
+    and row_number() over oldest_first <= getvariable('max_runs');
 
 insert into staging.nights by name
 select
@@ -37,8 +38,3 @@ select
     ordered_at
 from batch
 order by night;
-
-create or replace temp table recent_history (
-    series_id integer, scores double[], nights integer[], code ubigint, noise float,
-    level_starts integer[], first_scores double[]
-);

@@ -37,7 +37,8 @@ statuses as (
         outcomes.run_id,
         outcomes.case_id,
         outcomes.metric,
-        status_value(outcomes.status) as value
+        status_value(outcomes.status) as value,
+        outcomes.status = 'mismatch' as is_mismatch
     from outcomes
     inner join batch using (run_id)
     inner join registry.stages using (stage)
@@ -56,7 +57,8 @@ statuses as (
         run_id,
         case_id,
         stage || '_status' as metric,
-        max(status_value(status)) as value
+        max(status_value(status)) as value,
+        value = 0 and bool_or(status = 'mismatch') as is_mismatch
     from raw.imported
     semi join batch using (run_id)
     where status is not null or planned_only

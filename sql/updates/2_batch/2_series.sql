@@ -1,6 +1,6 @@
 -- Assigns each value to its series, so that only like is compared with like.
 -- Takes: `batch`, `measured`, and the ids of `published_series` and staging.kept_ids.
--- Yields: new rows of staging.series, and the temp table `new_points`: the points to judge, each with its score and
+-- Yields: new rows of staging.series, and the temp table `new_points`: the points to judge, each with
 -- the settings of its metric in its run. `code` is a hash of the model's source and generated code.
 -- An imported value that is not a declared metric gets a history, but has no settings and is never judged.
 create or replace temp table keyed as
@@ -100,7 +100,7 @@ group by new_keys.series_key;
 
 insert into staging.series by name
 select
-    * exclude (night, case_id, value, noise, batch_size, depends_on_machine, code),
+    * exclude (night, case_id, value, is_mismatch, noise, batch_size, depends_on_machine, code),
     min(night) as first_night,
     min(case_id) as case_id
 from keyed
@@ -124,12 +124,11 @@ select
     keyed.model,
     keyed.metric,
     keyed.value,
-    keyed.noise,
+    coalesce(keyed.is_mismatch, false) as is_mismatch,
+    keyed.noise::float as noise,
     keyed.batch_size,
     keyed.code,
-    settings.* exclude (night, metric, stage),
-    to_score(keyed.value, settings.kind, settings.worse, settings.min_amount) as score
+    settings.* exclude (night, metric, stage)
 from keyed
 inner join staging.series using (series_key)
-left join settings on keyed.night = settings.night and keyed.metric = settings.metric
-order by keyed.night, series.series_id;
+left join settings on keyed.night = settings.night and keyed.metric = settings.metric;

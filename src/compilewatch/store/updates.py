@@ -5,6 +5,8 @@ from duckdb import DuckDBPyConnection
 from compilewatch.store import schema
 
 _CASES_AT_ONCE = 200_000  # planned cases of any stage, which bounds the memory that a batch needs
+_RUNS_AT_ONCE = 1000  # each open episode is compared with all of a batch's later points
+_REPEATED_TIME = "from noisy_points where kind = 'time' and earlier_points > 0 limit 1"
 _UNJUDGED_RUN = "from runs anti join staging.nights using (run_id) where experiment is null limit 1"
 _TABLES_BY_RUN = """
     select schema_name, table_name from duckdb_columns() semi join duckdb_tables() using (table_oid)
@@ -31,22 +33,18 @@ def forget(database: DuckDBPyConnection, journals: list[str], notes: str) -> Non
 
 def judge(database: DuckDBPyConnection) -> None:
     """Look for regressions in each run that has no verdicts yet, using only the earlier runs of its track."""
-    database.execute("set variable max_cases = ?", [_CASES_AT_ONCE])
+    database.execute(f"set variable max_cases = {_CASES_AT_ONCE}; set variable max_runs = {_RUNS_AT_ONCE}")
     while database.execute(_UNJUDGED_RUN).fetchall():
-        database.execute(f"begin; {_scripts('2_batch')} commit;")
-        [find_outliers] = database.extract_statements(_scripts("outliers/find.sql"))
-        forget_outliers = _scripts("outliers/forget.sql", "2_batch/3_recent_history.sql")
-        detection = database.extract_statements(_scripts("3_detect"))
-        for (night,) in database.execute("select night from batch order by night").fetchall():
-            database.execute("set variable night = ?::integer", [night])
-            database.begin()
-            [(outliers,)] = database.execute(find_outliers).fetchall()
-            if outliers:
-                database.execute(forget_outliers)
-            for statement in detection:
-                database.execute(statement)
-            database.commit()
-        database.execute(_scripts("4_explain"))
+        database.begin()
+        database.execute(_scripts("2_batch"))
+        if database.execute(_REPEATED_TIME).fetchall():
+            while database.execute(_scripts("machine")).fetchall() != [(0,)]:  # the number of rows that it changed
+                pass
+        next_changes = _scripts("3_levels")
+        while database.execute("from cursors limit 1").fetchall():
+            database.execute(next_changes)
+        database.execute(_scripts("4_verdicts"))
+        database.commit()
 
 
 def load_ids(database: DuckDBPyConnection) -> None:

@@ -1,0 +1,107 @@
+-- Puts each series' recent history in front of its new points.
+-- Takes: `new_points`, staging.points, staging.changes and staging.outliers.
+-- Yields: the temp table `points`. `position` numbers the points of a series, and `is_new` marks those to judge.
+-- A long series does not have all its points here: only the latest, and the first ones of the level that those
+-- continue, from which drift is measured.
+create or replace temp table points as
+with wanted as (
+    select distinct
+        series_id,
+        kind,
+        worse,
+        min_amount
+    from new_points
+    where kind is not null
+),
+
+stored as not materialized (
+    select
+        series_id,
+        night,
+        value,
+        is_mismatch,
+        code,
+        noise
+    from staging.points
+    semi join wanted using (series_id)
+),
+
+-- Reading all of a long history is slow, so older runs are searched only for the series that have gaps.
+latest_runs as (
+    from stored
+    where night >= (
+        select coalesce(max(nights.night, $history_search_runs)[-1], 0)
+        from staging.nights
+        semi join batch using (track)
+        anti join batch using (night)
+    )
+),
+
+without_gaps as (
+    select series_id from latest_runs
+    group by series_id
+    having count(*) >= $history_points
+),
+
+searched as (
+    from latest_runs
+    semi join without_gaps using (series_id)
+    union all
+    from stored
+    semi join (from wanted anti join without_gaps using (series_id)) using (series_id)
+),
+
+latest as (
+    select unnest(arg_max(searched, night, $history_points), recursive := true) from searched
+    group by series_id
+),
+
+oldest as (
+    select
+        series_id,
+        min(night) as oldest_night
+    from latest
+    semi join (from wanted where kind != 'exact') using (series_id)
+    group by series_id
+    having count(*) = $history_points
+),
+
+continued_levels as (
+    select
+        series_id,
+        oldest_night,
+        coalesce(max(level_from) filter (where level_from <= oldest_night), 0) as level_from
+    from oldest
+    left join (
+        from staging.changes anti join staging.outliers using (series_id, night)
+        where verdict != 'suspect'
+    ) using (series_id)
+    group by series_id, oldest_night
+),
+
+first_points as (
+    select
+        series_id,
+        unnest(min(night, $drift_baseline_points)) as night,
+        unnest(arg_min(value, night, $drift_baseline_points)) as value
+    from stored
+    inner join continued_levels using (series_id)
+    where night >= level_from and night < oldest_night
+    group by series_id
+),
+
+together as (
+    from (from latest union all by name from first_points) inner join wanted using (series_id)
+    union all by name
+    select
+        * exclude (batch_size),
+        true as is_new
+    from new_points
+    where kind is not null
+)
+
+select
+    * replace (coalesce(is_new, false) as is_new),
+    to_score(value, kind, worse, min_amount) + if(is_mismatch, 1, 0) as score,
+    (row_number() over (partition by series_id order by night))::integer as position
+from together;
