@@ -31,6 +31,7 @@ def pytest_runtest_setup(item):
 def pytest_configure(config):
     # Kept between test runs, since a warm toolchain saves half a minute.
     os.environ.setdefault("COMPILEWATCH_CACHE", str(config.rootpath / ".pytest_cache" / "compilewatch"))
+    os.environ["COMPILEWATCH_PROGRESS_DELAY"] = "inf"  # or what a command prints would depend on its speed
     for name in ("COMPILEWATCH_HOME", "PREFECT_API_URL"):
         os.environ.pop(name, None)
 

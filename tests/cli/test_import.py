@@ -63,7 +63,7 @@ def test_a_plain_history_is_judged_and_is_added_once(home, tmp_path):
 )
 def test_a_file_as_people_save_it_gives_the_same(tmp_path, text, encoding):
     def entries(path):
-        return [(entry.date, entry.case) for entry in read_rows(read_texts([path]), ImportOptions(), print)]
+        return [(row.run, row.facts, row.measures) for row in read_rows(read_texts([path]), ImportOptions(), print)]
 
     assert entries(saved(tmp_path, text, "saved.csv", encoding)) == entries(saved(tmp_path, PLAIN))
 
@@ -100,14 +100,14 @@ def test_a_bad_file_is_named_with_its_line_and_nothing_is_imported(home, tmp_pat
 
 
 def test_a_full_disk_leaves_nothing_half_imported(home, tmp_path, monkeypatch):
-    append = journal.append
+    append = journal.append_lines
 
     def append_once(path, *records):
         if home.journals.exists():
             raise OSError(28, "No space left on device")
         append(path, *records)
 
-    monkeypatch.setattr(journal, "append", append_once)
+    monkeypatch.setattr(journal, "append_lines", append_once)
     status, _, message = command(home, "import", saved(tmp_path, PLAIN))
     assert status == 3 and "No space left" in message
     assert list(home.journals.iterdir()) == []

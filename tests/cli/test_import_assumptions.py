@@ -16,7 +16,7 @@ def rows_and_notes(tmp_path):
     def run(text, name="history.csv", **flags):
         (path := tmp_path / name).write_text(text)
         notes = []
-        return read_rows(read_texts([path]), ImportOptions(**flags), notes.append), "\n".join(notes)
+        return list(read_rows(read_texts([path]), ImportOptions(**flags), notes.append)), "\n".join(notes)
 
     return run
 
@@ -38,7 +38,7 @@ def test_thousands_beside_whole_numbers_need_the_flag(rows_and_notes, separator,
     text = "\n".join(map(separator.join, lines))
     with pytest.raises(UsageError, match=r"line 3: .* 1\.012 or 1012\. Give --decimal point or --decimal comma"):
         rows_and_notes(text)
-    assert [row.case.measures["compiled_ms"] for row in rows_and_notes(text, decimal=decimal)[0]] == [987, 1012]
+    assert [row.measures["compiled_ms"] for row in rows_and_notes(text, decimal=decimal)[0]] == [987, 1012]
 
 
 def test_the_flags_decide_on_the_command_line(home, tmp_path):
@@ -51,7 +51,7 @@ def test_the_flags_decide_on_the_command_line(home, tmp_path):
 def test_a_settled_notation_is_announced(rows_and_notes):
     text = "date;model;metric;value\n03/02/2026 02:00;a;compiled_ms;1.012\n13/02/2026 02:00;a;compiled_ms;987,5\n"
     rows, notes = rows_and_notes(text)
-    assert (f"{rows[0].date:%m-%d}", rows[0].case.measures) == ("02-03", {"compiled_ms": 1012})
+    assert (f"{rows[0].run.date:%m-%d}", rows[0].measures) == ("02-03", {"compiled_ms": 1012})
     assert "as day, month, year" in notes and "as UTC" in notes and "read '1.012' as 1012" in notes
 
 
@@ -99,14 +99,14 @@ def test_a_unit_that_does_not_suit_its_metric_is_refused(rows_and_notes, metric,
 )
 def test_a_harness_file_with_more_in_its_name(rows_and_notes, name, variant, day, note):
     [row], notes = rows_and_notes(ACCURACY, f"{name}.csv")
-    assert (row.case.variant, row.case.mode, row.case.dtype) == (variant, "training", "autocast")
-    assert f"{row.date:%Y-%m-%d %H}".startswith(day) and note in notes
+    assert (row.facts.variant, row.facts.mode, row.facts.dtype) == (variant, "training", "autocast")
+    assert f"{row.run.date:%Y-%m-%d %H}".startswith(day) and note in notes
 
 
 def test_what_a_renamed_harness_file_does_not_say_is_announced(rows_and_notes):
     assert "assumed --mode inference --dtype native --variant default" in rows_and_notes(ACCURACY, "results.csv")[1]
     [row], notes = rows_and_notes(ACCURACY, "results.csv", mode="training", dtype="bf16", variant="freezing")
-    assert (row.case.mode, row.case.dtype, row.case.variant) == ("training", "bfloat16", "freezing")
+    assert (row.facts.mode, row.facts.dtype, row.facts.variant) == ("training", "bfloat16", "freezing")
     assert "assumed" not in notes
     assert "ignored --mode inference" in rows_and_notes(ACCURACY, f"{USUAL_NAME}.csv", mode="inference")[1]
     with pytest.raises(UsageError, match=r"in its name, .*--date-order dmy"):
@@ -118,9 +118,9 @@ def test_odd_text_makes_no_device(rows_and_notes):
     with pytest.raises(UsageError, match=r"line 4: 'WARNING cuda' is not a torch device.*--device"):
         rows_and_notes(text)
     rows, notes = rows_and_notes(text, device="cuda")
-    assert {row.device for row in rows} == {"cuda"} and "took the device 'WARNING cuda' as cuda" in notes
+    assert {row.run.device for row in rows} == {"cuda"} and "took the device 'WARNING cuda' as cuda" in notes
     [row], notes = rows_and_notes("date,model,metric,value,device\n2026-01-13,a,speedup,2,A100\n")
-    assert row.device == "a100" and "kept 'A100' as a device" in notes
+    assert row.run.device == "a100" and "kept 'A100' as a device" in notes
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,9 @@ def test_odd_text_makes_no_device(rows_and_notes):
     ],
 )
 def test_an_empty_status_was_not_measured(rows_and_notes, text):
-    assert [(row.case.model, row.case.status) for row in rows_and_notes(text)[0]] == [("a", "pass")]
+    assert [(row.facts.model, row.facts.status) for row in rows_and_notes(text)[0]] == [("a", "pass")]
 
 
 def test_an_accent_that_is_written_in_two_ways_makes_one_model(rows_and_notes):
     rows, _ = rows_and_notes("date,model,metric,value\n2026-01-13,\xf6,speedup,2\n2026-01-14,o\u0308,speedup,2\n")
-    assert [row.case.model for row in rows] == ["\xf6", "\xf6"]
+    assert [row.facts.model for row in rows] == ["\xf6", "\xf6"]

@@ -52,7 +52,7 @@ def saved(rows, separator, mark, day_format, encoding="utf-8", quoting=csv.QUOTE
 
 
 def as_rows(entries):
-    return [(each.date.date(), each.case.model, each.case.measures["eager_ms"]) for each in entries]
+    return [(each.run.date.date(), each.facts.model, each.measures["eager_ms"]) for each in entries]
 
 
 @seeded
@@ -96,5 +96,5 @@ def test_a_damaged_file_gives_values_that_can_be_stored_or_a_message(read, data)
     except UsageError as error:
         assert str(error).endswith("Nothing was imported.")
     else:
-        assert all(entry.case.model_dump_json() for entry in entries)
-        assert all(math.isfinite(value) and value >= 0 for entry in entries for value in entry.case.measures.values())
+        assert all(entry.facts.with_measures(entry.measures).model_dump_json() for entry in entries)
+        assert all(math.isfinite(value) and value >= 0 for entry in entries for value in entry.measures.values())

@@ -14,7 +14,8 @@ from compilewatch.report.rows import printable
 
 if TYPE_CHECKING:
     from compilewatch.contract.config import Config
-    from compilewatch.store.exchange.rows import ImportedRow
+    from compilewatch.store.exchange.collected import CollectedRows
+    from compilewatch.store.exchange.rows import ImportOptions
 
 
 def import_(
@@ -52,11 +53,10 @@ def import_(
     PyTorch's benchmarks/dynamo harness. Values that were imported before are not added again.
     """
     from compilewatch.planning.config_file import load_config
+    from compilewatch.progress_bar import working
     from compilewatch.report.bug_report import write_bug_reports
     from compilewatch.store.acceptance import watching_notes
     from compilewatch.store.exchange.dates import DateParser
-    from compilewatch.store.exchange.files import read_rows, read_texts
-    from compilewatch.store.exchange.results_file import is_results_file
     from compilewatch.store.exchange.rows import ImportOptions
     from compilewatch.store.exchange.times import parse_zone
     from compilewatch.store.publish import publish
@@ -69,31 +69,46 @@ def import_(
     except ValueError as error:
         raise UsageError(f"--date: {error}.") from error
     options = ImportOptions(moment, torch, machine, device, mode, dtype, variant, decimal, date_order, zone)
-    texts = read_texts(files)
-    if from_kits := [path for path, text in texts.items() if is_results_file(text)]:
-        if len(from_kits) < len(texts):
-            raise UsageError(f"{from_kits[0]} is a kit's results file, and others are not. Import the two kinds apart.")
-        if options != ImportOptions() or whole_suite:
-            _say("A kit's results say when, where and how they were measured, so only --track applies to them.")
-        added = _add_kit_runs(project.home, texts, track)
-    else:
-        added = _add_rows(project.home, read_rows(texts, options, _say), settings, whole_suite)
-    with watching_notes(project.home, _say):
-        publish(project.home)
-    for run_id in added if from_kits else ():
-        write_bug_reports(project.home, run_id)
+    with working("Importing"):
+        added, are_kit_runs = _add_files(project.home, files, options, settings, track, whole_suite)
+        with watching_notes(project.home, _say):
+            publish(project.home)
+        for run_id in added if are_kit_runs else ():
+            write_bug_reports(project.home, run_id)
     _print_summary(added)
 
 
-def _add_rows(home: Home, rows: "list[ImportedRow]", settings: "Config", whole_suite: bool) -> dict[str, int]:
+def _add_files(
+    home: Home, files: list[Path], options: "ImportOptions", settings: "Config", track: str | None, whole_suite: bool
+) -> tuple[dict[str, int], bool]:
+    """Store what the files hold. Return how much each run has gained, and whether they are the results of kits."""
+    from compilewatch.store.exchange.files import read_rows, read_texts
+    from compilewatch.store.exchange.results_file import is_results_file
+    from compilewatch.store.exchange.rows import ImportOptions
+
+    texts = read_texts(files)
+    if not (from_kits := [path for path, text in texts.items() if is_results_file(text)]):
+        rows = read_rows(texts, options, _say)
+        texts.clear()  # they may take hundreds of megabytes
+        return _add_rows(home, rows, settings, whole_suite), False
+    if len(from_kits) < len(texts):
+        raise UsageError(f"{from_kits[0]} is a kit's results file, and others are not. Import the two kinds apart.")
+    if options != ImportOptions() or whole_suite:
+        _say("A kit's results say when, where and how they were measured, so only --track applies to them.")
+    return _add_kit_runs(home, texts, track), True
+
+
+def _add_rows(home: Home, rows: "CollectedRows", settings: "Config", whole_suite: bool) -> dict[str, int]:
     """Store a history's rows, and return how many each run has gained."""
     from compilewatch.report.wording import counted
     from compilewatch.store.exchange.merge import add_to_journal
     from compilewatch.store.exchange.missing_models import find_missing_models
 
     missing = find_missing_models(rows, home, settings.track)
-    added = add_to_journal(home, rows + missing if whole_suite else rows, settings.track, settings.regressions)
-    if not whole_suite and (models := sorted({row.case.model for row in missing})):
+    if whole_suite:
+        rows.extend(missing)
+    added = add_to_journal(home, rows, settings.track, settings.regressions)
+    if not whole_suite and (models := sorted({row.facts.model for row in missing})):
         _say(
             f"No row for {counted(len(models), 'model')} of the import before, such as {models[0]}. "
             "If the harness ran them, they crashed: import again with --whole-suite to record that."

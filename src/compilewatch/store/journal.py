@@ -33,8 +33,16 @@ class DamagedError(InfrastructureError):
 
 def append(path: Path, *records: FrozenModel) -> None:
     """Add records to a journal, and return once they are on disk. If the disk takes only some, none are added."""
+    append_lines(path, b"".join(map(line_of, records)))
+
+
+def line_of(record: FrozenModel) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
+
+
+def append_lines(path: Path, lines: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    unwritten = memoryview(b"".join(record.model_dump_json().encode() + b"\n" for record in records))
+    unwritten = memoryview(lines)
     with path.open("a+b", buffering=0) as file:
         if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
             size = file.truncate(path.read_bytes().rfind(b"\n") + 1)  # drop a line that a crash left unfinished

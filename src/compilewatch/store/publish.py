@@ -5,20 +5,21 @@ update, and never sees half of one.
 """
 
 import itertools
-import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 import duckdb
 from filelock import FileLock
+from pydantic_core import to_json
 
 from compilewatch.contract.errors import ResumableError
 from compilewatch.contract.home import Home
+from compilewatch.progress_bar import working
 from compilewatch.store import journal, kept_ids, published, rescue, schema, updates
 from compilewatch.store.damage import is_unreadable, warn
 from compilewatch.store.rows import rows_of
@@ -27,15 +28,19 @@ from compilewatch.store.select import Row
 # Files written this way open in every client from DuckDB 1.4 on.
 _STORAGE = "v1.4.0"
 _LARGEST_ROW_BYTES = 256 << 20
-_JOURNAL_BYTES_AT_ONCE = 128 << 20
-_MEMORY_LIMIT = "1400MB"  # past this, DuckDB spills to disk
+_JOURNAL_BYTES_AT_ONCE = 32 << 20
+_MEMORY_LIMIT = "1000MB"  # past this, DuckDB spills to disk
 
 
 def publish(home: Home, *, rebuild: bool = False) -> None:
     """Make the database agree with the journals. One that is missing, outdated or damaged is rebuilt."""
     try:
         home.create()
-        with FileLock(home.path / "publish.lock"), tempfile.TemporaryDirectory(".publishing", dir=home.path) as folder:
+        with (
+            working("Updating the database"),
+            FileLock(home.path / "publish.lock"),
+            tempfile.TemporaryDirectory(".publishing", dir=home.path) as folder,
+        ):
             for abandoned in set(home.path.glob("*.publishing")) - {Path(folder)}:
                 shutil.rmtree(abandoned, ignore_errors=True)
             draft = Path(folder) / home.database.name
@@ -110,10 +115,13 @@ def _update(draft: Path, home: Home) -> None:
         published.update_times(database, home)
         database.execute("update raw.published set damage = null where damage is not null")  # it is read again below
         database.commit()
-        for offsets in _portions(published.unpublished(database, published.sources(home).values())):
-            database.begin()
-            updates.summarize(database, load_records(database, offsets, draft.parent))
-            database.commit()
+        unpublished = published.unpublished(database, published.sources(home).values())
+        with working("Loading the journals", len(unpublished)) as work:
+            for offsets in _portions(unpublished):
+                database.begin()
+                updates.summarize(database, load_records(database, offsets, draft.parent))
+                database.commit()
+                work.reach(work.done + len(offsets))
         updates.judge(database)
         updates.keep_ids(database)
         updates.match_acceptances(database)
@@ -138,14 +146,14 @@ def _write_rows(offsets: dict[Path, int], folder: Path) -> tuple[dict[str, Path]
 
     Return the files by table, and the names of the journals that had rows.
     """
-    files: dict[str, TextIO] = {}
+    files: dict[str, BinaryIO] = {}
     grown = []
     with ExitStack() as stack:
 
         def write(table: str, row: object) -> None:
             if table not in files:
-                files[table] = stack.enter_context((folder / f"{table}.jsonl").open("w"))
-            files[table].write(json.dumps(row) + "\n")
+                files[table] = stack.enter_context((folder / f"{table}.jsonl").open("wb"))
+            files[table].write(to_json(row) + b"\n")
 
         for path, start in offsets.items():
             end, damage = start, None

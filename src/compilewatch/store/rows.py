@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from compilewatch.contract.case import Case, Source
 from compilewatch.contract.records import (
-    ImportedCase,
     ImportedCases,
     ImportStarted,
     RegressionAccepted,
@@ -35,16 +34,12 @@ def rows_of(run_id: str, record: Record, offset: int) -> Iterator[tuple[str, Row
             yield "run_states", {"run_id": run_id, "position": offset, "state": "completed"}
         case ImportedCases():
             for case in record.cases:
-                yield "imported", {"run_id": run_id, "case_id": _case_id(*identity(case)), **case.model_dump()}
+                case_id = _case_id(case.model, case.mode, case.dtype, case.variant)
+                yield "imported", {"run_id": run_id, "case_id": case_id, **vars(case)}
         case RegressionAccepted():
             yield "accepted", {"position": offset, **record.model_dump(mode="json")}
         case _:  # an experiment's record goes to the table that has its name
             yield record.record, {"run_id": run_id, "position": offset, **record.model_dump(mode="json")}
-
-
-def identity(case: ImportedCase) -> tuple[str, str, str, str]:
-    """Return the fields that make up an imported case's id."""
-    return case.model, case.mode, case.dtype, case.variant
 
 
 @cache

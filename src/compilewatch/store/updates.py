@@ -2,12 +2,14 @@
 
 from duckdb import DuckDBPyConnection
 
+from compilewatch.progress_bar import Work, working
 from compilewatch.store import schema
 
 _CASES_AT_ONCE = 200_000  # planned cases of any stage, which bounds the memory that a batch needs
 _RUNS_AT_ONCE = 1000  # each open episode is compared with all of a batch's later points
-_REPEATED_TIME = "from noisy_points where kind = 'time' and earlier_points > 0 limit 1"
-_UNJUDGED_RUN = "from runs anti join staging.nights using (run_id) where experiment is null limit 1"
+_UNJUDGED_RUNS = "select count(*) from runs anti join staging.nights using (run_id) where experiment is null"
+_REPEATED_TIMES = "select count(*) from noisy_points where kind = 'time' and earlier_points > 0"
+_POINTS_LEFT = "select coalesce(sum(last_position - judged_to), 0) from cursors"
 _TABLES_BY_RUN = """
     select schema_name, table_name from duckdb_columns() semi join duckdb_tables() using (table_oid)
     where column_name = 'run_id' and schema_name in ('raw', 'staging')
@@ -34,17 +36,27 @@ def forget(database: DuckDBPyConnection, journals: list[str], notes: str) -> Non
 def judge(database: DuckDBPyConnection) -> None:
     """Look for regressions in each run that has no verdicts yet, using only the earlier runs of its track."""
     database.execute(f"set variable max_cases = {_CASES_AT_ONCE}; set variable max_runs = {_RUNS_AT_ONCE}")
-    while database.execute(_UNJUDGED_RUN).fetchall():
-        database.begin()
-        database.execute(_scripts("2_batch"))
-        if database.execute(_REPEATED_TIME).fetchall():
-            while database.execute(_scripts("machine")).fetchall() != [(0,)]:  # the number of rows that it changed
-                pass
-        next_changes = _scripts("3_levels")
-        while database.execute("from cursors limit 1").fetchall():
-            database.execute(next_changes)
-        database.execute(_scripts("4_verdicts"))
-        database.commit()
+    with working("Looking for regressions", _number(database, _UNJUDGED_RUNS)) as work:
+        while work.done < (work.total or 0):
+            database.begin()
+            _judge_batch(database, work)
+            database.commit()
+
+
+def _judge_batch(database: DuckDBPyConnection, work: Work) -> None:
+    database.execute(_scripts("2_batch"))
+    runs_before, runs = work.done, _number(database, "select count(*) from batch")
+    if _number(database, _REPEATED_TIMES):
+        while _number(database, _scripts("machine")):  # the rows that it has changed
+            pass
+    next_changes = _scripts("3_levels")
+    points = left = _number(database, _POINTS_LEFT)
+    while left:
+        database.execute(next_changes)
+        left = _number(database, _POINTS_LEFT)
+        work.reach(runs_before + runs * (1 - left / points))
+    database.execute(_scripts("4_verdicts"))
+    work.reach(runs_before + runs)
 
 
 def load_ids(database: DuckDBPyConnection) -> None:
@@ -63,6 +75,11 @@ def match_acceptances(database: DuckDBPyConnection) -> None:
 
 def _set_touched(database: DuckDBPyConnection, run_ids: list[str]) -> None:
     database.execute("create or replace temp table touched as select unnest(?::varchar[]) as run_id", [run_ids])
+
+
+def _number(database: DuckDBPyConnection, sql: str) -> int:
+    [(number,)] = database.execute(sql).fetchall()
+    return int(number)
 
 
 def _scripts(*names: str) -> str:

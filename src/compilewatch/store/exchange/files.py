@@ -1,8 +1,6 @@
 """Read the files of an import, and pass each to the reader for its format."""
 
-import unicodedata
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, datetime, time
 from functools import cache
 from pathlib import Path
@@ -10,9 +8,10 @@ from pathlib import Path
 from compilewatch.contract import limits
 from compilewatch.contract.errors import UsageError
 from compilewatch.store.exchange import harness, plain
+from compilewatch.store.exchange.collected import CollectedRows
 from compilewatch.store.exchange.context import FileContext
 from compilewatch.store.exchange.results_file import ResultsFile
-from compilewatch.store.exchange.rows import ImportedRow, ImportOptions
+from compilewatch.store.exchange.rows import ImportOptions
 from compilewatch.store.exchange.sheet import decode_text, read_sheet
 
 _MAX_NOTES_PER_FILE = 12
@@ -27,7 +26,7 @@ def read_texts(paths: list[Path]) -> dict[Path, str]:
     return texts
 
 
-def read_rows(texts: dict[Path, str], options: ImportOptions, say: Callable[[str], None]) -> list[ImportedRow]:
+def read_rows(texts: dict[Path, str], options: ImportOptions, say: Callable[[str], None]) -> CollectedRows:
     """Return the rows of all the files, or raise a UsageError. `say` is told what was assumed or ignored."""
 
     @cache
@@ -36,38 +35,24 @@ def read_rows(texts: dict[Path, str], options: ImportOptions, say: Callable[[str
         say(f"The harness's files hold no date. Taking {day}, when they were last written; --date sets another.")
         return datetime.combine(day, time(), UTC)
 
-    rows: list[ImportedRow] = []
+    rows = CollectedRows()
     for path, text in texts.items():
         before, file = len(rows), FileContext(path, options)
         if text.lstrip().startswith("{"):
-            rows += harness.read_json_lines(file, text, last_written)
+            rows.extend(harness.read_json_lines(file, text, last_written))
         elif set(plain.HEADER) <= set((sheet := read_sheet(path, text, [plain.HEADER, harness.HEADER])).columns):
-            rows += plain.read_csv(file, sheet)
+            rows.extend(plain.read_csv(file, sheet))
         else:
-            rows += harness.read_csv(file, sheet, last_written)
+            rows.extend(harness.read_csv(file, sheet, last_written))
         if len(rows) == before:
             raise UsageError(f"{path} has a header and no values. Nothing was imported.")
         for note in (notes := file.notes)[:_MAX_NOTES_PER_FILE]:
             say(f"{path}: {note}.")
         if len(notes) > _MAX_NOTES_PER_FILE:
             say(f"{path}: and {len(notes) - _MAX_NOTES_PER_FILE} more such notes.")
-    return _with_one_spelling(rows, say)
-
-
-def _with_one_spelling(rows: list[ImportedRow], say: Callable[[str], None]) -> list[ImportedRow]:
-    """Join model names that look the same. macOS may write an accent as a character of its own."""
-    spellings: dict[str, list[str]] = {}
-    for name in dict.fromkeys(row.case.model for row in rows):
-        spellings.setdefault(unicodedata.normalize("NFC", name), []).append(name)
-    usual = {name: composed for composed, names in spellings.items() if len(names) > 1 for name in names}
-    if usual:
-        say(f"Some model names, such as {min(usual.values())}, are encoded in two ways. Each is taken as one model.")
-    return [
-        replace(row, case=row.case.model_copy(update={"model": usual[row.case.model]}))
-        if row.case.model in usual
-        else row
-        for row in rows
-    ]
+    if joined := rows.join_spellings():
+        say(f"Some model names, such as {joined[0]}, are encoded in two ways. Each is taken as one model.")
+    return rows
 
 
 def _decode(path: Path, data: bytes) -> str:

@@ -1,7 +1,8 @@
 """Read the CSV and JSON Lines of PyTorch's benchmarks/dynamo harness."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,11 +11,20 @@ from compilewatch.contract.devices import CPU
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.records import ImportedCase
 from compilewatch.contract.workloads import INFERENCE
+from compilewatch.progress_bar import counting
 from compilewatch.store.exchange import harness_names as names
 from compilewatch.store.exchange.context import FileContext
 from compilewatch.store.exchange.harness_file_name import FileName, parse_file_name
 from compilewatch.store.exchange.numbers import NumberParser, is_not_measured
-from compilewatch.store.exchange.rows import ImportedRow, check_range, parse_batch_size, parse_dtype, parse_mode
+from compilewatch.store.exchange.rows import (
+    CaseFacts,
+    ImportedRow,
+    RunKey,
+    check_range,
+    parse_batch_size,
+    parse_dtype,
+    parse_mode,
+)
 from compilewatch.store.exchange.sheet import Sheet, line_error
 
 HEADER = ("dev", "name")
@@ -39,16 +49,22 @@ def read_csv(file: FileContext, sheet: Sheet, default_date: DefaultDate) -> Iter
     name = parse_file_name(file.path.name)
     settings, date = _settings_from_name(file, name), _date(file, name, default_date)
     columns = file.choose_columns(sheet.columns, _COLUMNS + _ADDED_BY_USERS)
-    rows = [_Row(line, settings, {key: row[column] for key, column in columns.items()}) for line, row in sheet.rows]
-    amounts = (row.cells[column] for row in rows for column in _FRACTIONAL if column in columns)
+    places = {key: sheet.columns.index(column) for key, column in columns.items()}
+    rows = (_Row(line, settings, {key: cells[at] for key, at in places.items()}) for line, cells in sheet.rows())
+    amounts = (cells[places[key]] for _, cells in sheet.rows("Checking") for key in _FRACTIONAL if key in places)
     return _imported_rows(file, rows, file.number_parser(amounts, sheet), date)
 
 
 def read_json_lines(file: FileContext, text: str, default_date: DefaultDate) -> Iterator[ImportedRow]:
+    date = _date(file, parse_file_name(file.path.name), default_date)
+    return _imported_rows(file, _json_rows(file, text), NumberParser([], "usual", "point"), date)
+
+
+def _json_rows(file: FileContext, text: str) -> Iterator[_Row]:
     """A line holds one metric. A model's lines follow one another, and make one row of the CSV."""
-    path = file.path
-    rows: list[_Row] = []
-    for line, content in enumerate(text.split("\n"), 1):
+    path, last = file.path, None
+    contents = (found[0] for found in re.finditer("(?m)^.*", text))
+    for line, content in counting(f"Reading {path.name!r}", enumerate(contents, 1), text.count("\n")):
         if not content.strip():
             continue
         try:
@@ -63,13 +79,14 @@ def read_json_lines(file: FileContext, text: str, default_date: DefaultDate) -> 
             raise line_error(path, line, f"this is not one of the harness's records ({error})") from error
         if metric not in _COLUMNS:
             file.note(f"ignored the metric {metric!r}")
-        last = rows[-1] if rows else None
         same_model = last and last.settings == settings and subject.items() <= last.cells.items()
         if not last or not same_model or metric in last.cells or metric in ("accuracy", "speedup", "graphs"):
-            rows.append(_Row(line, settings, subject))
-        rows[-1].cells[metric] = value
-    date = _date(file, parse_file_name(path.name), default_date)
-    return _imported_rows(file, rows, NumberParser([], "usual", "point"), date)
+            if last:
+                yield last
+            last = _Row(line, settings, subject)
+        last.cells[metric] = value
+    if last:
+        yield last
 
 
 def _parse(line: str) -> tuple[dict[str, str], dict[str, str], str, str]:
@@ -118,7 +135,9 @@ def _date(file: FileContext, name: FileName, default_date: DefaultDate) -> datet
     return date
 
 
-def _imported_rows(file: FileContext, rows: list[_Row], numbers: NumberParser, date: datetime) -> Iterator[ImportedRow]:
+def _imported_rows(
+    file: FileContext, rows: Iterable[_Row], numbers: NumberParser, date: datetime
+) -> Iterator[ImportedRow]:
     for row in rows:
         try:
             device = _device(file, row.cells["dev"])
@@ -128,7 +147,8 @@ def _imported_rows(file: FileContext, rows: list[_Row], numbers: NumberParser, d
         if case:
             machine = file.setting("--machine", row.cells.get("machine"), file.options.machine) or "unknown"
             torch_version = file.setting("--torch", row.cells.get("torch_version"), file.options.torch_version)
-            yield ImportedRow(file.path, row.line, date, device, machine, torch_version, case)
+            run = RunKey(date, device, machine)
+            yield ImportedRow(file.path, row.line, run, torch_version, CaseFacts.of(case), case.measures)
 
 
 def _device(file: FileContext, text: str) -> str:

@@ -3,114 +3,133 @@
 import hashlib
 import math
 import os
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 
-from compilewatch.contract import limits
-from compilewatch.contract.errors import InfrastructureError, UsageError
+from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
-from compilewatch.contract.records import ImportedCase, ImportedCases, ImportStarted
+from compilewatch.contract.records import ImportedCases, ImportStarted
 from compilewatch.contract.regressions import RegressionSettings
+from compilewatch.progress_bar import counting
 from compilewatch.store import journal
 from compilewatch.store.database import refuse_newer_home
-from compilewatch.store.exchange.rows import ImportedRow
+from compilewatch.store.exchange.collected import CollectedRows
+from compilewatch.store.exchange.rows import CaseFacts, ImportedRow
 from compilewatch.store.exchange.sheet import line_error
 from compilewatch.store.order import RunOrder, is_in_future
-from compilewatch.store.rows import identity
+
+_CASES_PER_RECORD = 10_000  # a record is one line, and is read whole
 
 
 @dataclass
 class _ImportedRun:
-    """One run's journal: the values that it has, and the cases to append."""
+    """One run's journal: the values that it has, and those to append."""
 
     started: ImportStarted
     path: Path
     is_new: bool = True
-    known: dict[tuple[str, ...], float | str] = field(default_factory=dict)  # by case, stage and metric
-    added: list[ImportedCase] = field(default_factory=list)
+    known: dict[tuple[str, ...], dict[str, float | str]] = field(default_factory=dict)  # by case and stage
+    added: dict[CaseFacts, dict[str, float]] = field(default_factory=dict)
 
-    def add(self, case: ImportedCase) -> None:
-        """Queue a case if it has a new value. Raise ValueError if it contradicts one that the run has."""
-        values: dict[str, float | str] = {"planned": 1, **case.measures}
-        if case.status:
-            values["status"] = case.status
-        key, is_new = (*identity(case), case.stage), False
-        if case.batch_size:
-            if (size := self.known.get((*key, "batch_size"), case.batch_size)) != case.batch_size:
+    def add(self, facts: CaseFacts, measures: dict[str, float]) -> bool:
+        """Queue a row if it has anything new, and say so. Raise ValueError if it contradicts what the run has."""
+        key = (*facts.identity, facts.stage)
+        is_new, known = key not in self.known, self.known.setdefault(key, {})
+        values: dict[str, float | str] = {**measures}
+        if facts.status:
+            values["status"] = facts.status
+        if facts.batch_size:
+            if (size := known.get("batch_size", facts.batch_size)) != facts.batch_size:
                 raise ValueError(
-                    f"{case.model} has the batch size {case.batch_size} here, and already {size} for "
+                    f"{facts.model} has the batch size {facts.batch_size} here, and already {size} for "
                     f"{self.started.started_at:%Y-%m-%d %H:%M}. A model has one batch size in a run, so give each "
                     "size its own model name or variant"
                 )
-            values["batch_size"] = case.batch_size
+            values["batch_size"] = facts.batch_size
         for metric, value in values.items():
-            if (earlier := self.known.get((*key, metric))) is None:
-                self.known[*key, metric], is_new = value, True
+            if (earlier := known.get(metric)) is None:
+                known[metric], is_new = value, True
             elif not _is_same_value(earlier, value):
                 raise ValueError(
-                    f"{metric} of {case.model} is {value} here, and already {earlier} for "
+                    f"{metric} of {facts.model} is {value} here, and already {earlier} for "
                     f"{self.started.started_at:%Y-%m-%d %H:%M}. Give another run another date or time"
                 )
         if is_new:
-            self.added.append(case)
+            self.added[facts] = measures | self.added.get(facts, {})
+        return is_new
+
+    def add_row(self, row: ImportedRow) -> bool:
+        try:
+            if row.torch_version not in (None, earlier := self.started.torch_version):
+                raise ValueError(
+                    f"the run of {row.run.date:%Y-%m-%d %H:%M} already has torch {earlier or 'unknown'}, "
+                    f"not {row.torch_version}. Give another run another date or time"
+                )
+            return self.add(row.facts, row.measures)
+        except ValueError as error:
+            raise line_error(row.path, row.line, error) from error
+
+    def new_records(self) -> Iterator[ImportStarted | ImportedCases]:
+        if self.is_new:
+            yield self.started
+        cases = (facts.with_measures(measures) for facts, measures in self.added.items())
+        while portion := list(islice(cases, _CASES_PER_RECORD)):
+            yield ImportedCases(cases=portion)
 
 
-def add_to_journal(home: Home, rows: list[ImportedRow], track: str, settings: RegressionSettings) -> dict[str, int]:
+def add_to_journal(home: Home, rows: CollectedRows, track: str, settings: RegressionSettings) -> dict[str, int]:
     """Write the rows that are new, and return how many each run has gained, by run id."""
-    if (count := len({(each.date, each.device, each.machine) for each in rows})) > limits.IMPORTED_RUNS:
-        raise UsageError(
-            f"The files hold {count:,} runs, one for each date and time, and the limit is {limits.IMPORTED_RUNS:,}. "
-            "Give the rows of one run the same time, or import it in parts. Nothing was imported."
-        )
     refuse_newer_home(home)
+    gained, sizes = {}, {}
     try:
         home.create()
-        with FileLock(home.path / "publish.lock"):
-            runs: dict[tuple[datetime, str, str], _ImportedRun] = {}
+        # The records wait in a file until all the rows have been checked.
+        with FileLock(home.path / "publish.lock"), tempfile.TemporaryFile(dir=home.path) as waiting:
             order = RunOrder(home)
-            for row in rows:
-                key = (row.date, row.device, row.machine)
-                run = runs.get(key) or runs.setdefault(key, _open_run(home, row, track, settings, order))
-                try:
-                    _refuse_future(row.date)
-                    if row.torch_version not in (None, earlier := run.started.torch_version):
-                        raise ValueError(
-                            f"the run of {row.date:%Y-%m-%d %H:%M} already has torch {earlier or 'unknown'}, "
-                            f"not {row.torch_version}. Give another run another date or time"
-                        )
-                    run.add(row.case)
-                except ValueError as error:
-                    raise line_error(row.path, row.line, error) from error
-            changed = [run for run in runs.values() if run.added]
-            _write_all(changed)
+            for key in counting("Comparing with the stored runs", rows.runs, len(rows.runs)):
+                first = next(rows.of_run(key))
+                _refuse_future(first)
+                run = _open_run(home, first, track, settings, order)
+                if count := sum(map(run.add_row, rows.of_run(key))):
+                    gained[run.started.run_id] = count
+                    sizes[run.path] = sum(waiting.write(journal.line_of(record)) for record in run.new_records())
+            waiting.seek(0)
+            _write_all(sizes, waiting)
     except OSError as error:
         raise InfrastructureError(f"Cannot write to {home.path}: {error.strerror}. Nothing was imported.") from error
-    return {run.started.run_id: len(run.added) for run in changed}
+    return gained
 
 
-def _refuse_future(date: datetime) -> None:
-    """Raise ValueError for a date that would put its run after those that are yet to be measured."""
-    if is_in_future(date):
-        raise ValueError(
+def _refuse_future(row: ImportedRow) -> None:
+    """Refuse a date that would put its run after those that are yet to be measured."""
+    if is_in_future(date := row.run.date):
+        raise line_error(
+            row.path,
+            row.line,
             f"the date {date.astimezone(UTC):%Y-%m-%d %H:%M} UTC is in the future. Correct it or this machine's clock, "
-            "or give --timezone or --date-order if it was misread"
+            "or give --timezone or --date-order if it was misread",
         )
 
 
 def _open_run(home: Home, row: ImportedRow, track: str, settings: RegressionSettings, order: RunOrder) -> _ImportedRun:
     """Load or start a row's run. The id depends only on date, track, device and machine, so a re-import finds it."""
-    tag = hashlib.sha256(repr((row.date.isoformat(), track, row.device, row.machine)).encode()).hexdigest()[:8]
+    date, device, machine = row.run
+    tag = hashlib.sha256(repr((date.isoformat(), track, device, machine)).encode()).hexdigest()[:8]
     started = ImportStarted(
-        run_id=f"{row.date:%Y%m%d-%H%M%S}-import-{tag}",
-        started_at=row.date,
-        ordered_at=order.by_date(row.date, prefer_late=False),
+        run_id=f"{date:%Y%m%d-%H%M%S}-import-{tag}",
+        started_at=date,
+        ordered_at=order.by_date(date, prefer_late=False),
         track=track,
-        device=row.device,
+        device=device,
         torch_version=row.torch_version,
-        machine=row.machine,
+        machine=machine,
         regressions=settings,
     )
     run = _ImportedRun(started, home.journal(started.run_id))
@@ -119,18 +138,18 @@ def _open_run(home: Home, row: ImportedRow, track: str, settings: RegressionSett
             run.started, run.is_new = record, False
         elif isinstance(record, ImportedCases):
             for case in record.cases:
-                run.add(case)
+                run.add(CaseFacts.of(case), case.measures)
     run.added.clear()
     return run
 
 
-def _write_all(runs: list[_ImportedRun]) -> None:
-    """Append to each run's journal. If one write fails, undo them all."""
+def _write_all(new_bytes: dict[Path, int], waiting: IO[bytes]) -> None:
+    """Append to each journal its number of bytes from `waiting`. If one write fails, undo them all."""
     sizes: dict[Path, int] = {}
     try:
-        for run in runs:
-            sizes[run.path] = 0 if run.is_new else run.path.stat().st_size
-            journal.append(run.path, *([run.started] if run.is_new else []), ImportedCases(cases=run.added))
+        for path, count in counting("Writing the journals", new_bytes.items(), len(new_bytes)):
+            sizes[path] = path.stat().st_size if path.exists() else 0
+            journal.append_lines(path, waiting.read(count))
     except BaseException:
         for path, size in sizes.items():
             if size:

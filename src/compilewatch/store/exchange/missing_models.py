@@ -3,11 +3,9 @@
 The harness writes no row for a model that crashed, so this is the only way to notice a crash.
 """
 
-from dataclasses import replace
-
 from compilewatch.contract.home import Home
-from compilewatch.contract.records import ImportedCase
 from compilewatch.store.database import reading
+from compilewatch.store.exchange.collected import CollectedRows
 from compilewatch.store.exchange.rows import ImportedRow
 
 _MODELS_OF_PREVIOUS_IMPORT = """
@@ -20,23 +18,25 @@ _MODELS_OF_PREVIOUS_IMPORT = """
     qualify started_at = max(started_at) over ()
     order by all
 """
-_FILE_FIELDS = {"stage", "suite", "mode", "dtype", "variant"}  # what all the cases of one harness file share
 
 
-def find_missing_models(rows: list[ImportedRow], home: Home, track: str) -> list[ImportedRow]:
+def find_missing_models(rows: CollectedRows, home: Home, track: str) -> list[ImportedRow]:
     """Return a row for each missing model, which marks it as planned and without a result."""
-    files: dict[tuple[object, ...], list[ImportedRow]] = {}
-    for row in rows:
-        if (case := row.case).suite:
-            file = (row.date, row.device, case.stage, case.suite, case.mode, case.dtype, case.variant)
-            files.setdefault(file, []).append(row)
-    if not files or not home.journals.exists():
+    if not (any(facts.suite for facts in rows.facts) and home.journals.exists()):
         return []
     missing = []
     with reading(home) as database:
-        for key, file_rows in files.items():
-            present, shared = {row.case.model for row in file_rows}, file_rows[0].case.model_dump(include=_FILE_FIELDS)
-            for (model,) in database.execute(_MODELS_OF_PREVIOUS_IMPORT, [track, *key]).fetchall():
-                if model not in present:
-                    missing.append(replace(file_rows[0], case=ImportedCase(model=model, planned_only=True, **shared)))
+        for run in rows.runs:
+            files: dict[tuple[str, ...], dict[str, ImportedRow]] = {}  # by what all the rows of a harness file share
+            for row in rows.of_run(run):
+                if (facts := row.facts).suite:
+                    shared = (facts.stage, facts.suite, facts.mode, facts.dtype, facts.variant)
+                    files.setdefault(shared, {}).setdefault(facts.model, row)
+            for file, present in files.items():
+                first = next(iter(present.values()))
+                planned = first.facts._replace(planned_only=True, batch_size=None, status=None, detail=None)
+                earlier = database.execute(_MODELS_OF_PREVIOUS_IMPORT, [track, run.date, run.device, *file]).fetchall()
+                for (model,) in earlier:
+                    if model not in present:
+                        missing.append(first._replace(facts=planned._replace(model=model), measures={}))
     return missing

@@ -17,10 +17,16 @@ _GROUPED = re.compile(
 )
 _WHOLE = re.compile(r"[1-9]\d{0,2}", re.ASCII)
 _UNGROUPED_THOUSANDS = re.compile(r"[1-9]\d{3,}([.,]\d*)?", re.ASCII)
+_TO_ONES = str.maketrans("23456789", "1" * 8)
 
 
 def is_not_measured(text: str) -> bool:
     return text.lower() in _NOT_MEASURED
+
+
+def shape_of(text: str) -> str:
+    """Return a cell with 1 for each digit but 0. That says as much about the decimal mark, and there are few shapes."""
+    return text.translate(_TO_ONES)
 
 
 class NumberParser:
@@ -30,7 +36,7 @@ class NumberParser:
     """
 
     def __init__(self, amounts: Iterable[str], point_is: PointIs, given: DecimalMark | None = None) -> None:
-        cells = set(amounts)
+        cells = set(map(shape_of, amounts))
         self._given = given
         self._shown = {mark for cell in cells if (mark := _shown_mark(cell))}
         self._has_whole_numbers = any(map(_WHOLE.fullmatch, cells))

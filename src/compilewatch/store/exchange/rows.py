@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from compilewatch.contract.names import Status
 from compilewatch.contract.records import ImportedCase
 from compilewatch.contract.workloads import INFERENCE, WORKLOADS, Mode
 from compilewatch.store.exchange.days import DateOrder
@@ -44,17 +45,49 @@ class ImportOptions:
     timezone: tzinfo | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ImportedRow:
+class RunKey(NamedTuple):
+    """What the rows of one run share."""
+
+    date: datetime
+    device: str
+    machine: str
+
+
+class CaseFacts(NamedTuple):
+    """The fields of an `ImportedCase`, without its measures. Many rows share them."""
+
+    stage: Literal["coverage", "accuracy", "performance"]
+    model: str
+    mode: Mode
+    dtype: str
+    variant: str
+    suite: str | None = None
+    batch_size: int | None = None
+    planned_only: bool = False
+    status: Status | None = None
+    detail: str | None = None
+
+    @classmethod
+    def of(cls, case: ImportedCase) -> "CaseFacts":
+        return cls(*(getattr(case, name) for name in cls._fields))
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.model, self.mode, self.dtype, self.variant
+
+    def with_measures(self, measures: dict[str, float]) -> ImportedCase:
+        return ImportedCase(**self._asdict(), measures=measures)
+
+
+class ImportedRow(NamedTuple):
     """A row's case and values, the run that it belongs to, and its place in the file."""
 
     path: Path
     line: int
-    date: datetime
-    device: str
-    machine: str
+    run: RunKey
     torch_version: str | None
-    case: ImportedCase
+    facts: CaseFacts
+    measures: dict[str, float]
 
 
 def check_range(metric: str, value: float) -> float:

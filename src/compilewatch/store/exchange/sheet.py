@@ -7,22 +7,54 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from compilewatch.contract.errors import UsageError
+from compilewatch.progress_bar import working
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
+_CHARACTERS_AT_ONCE = 1 << 20
+_LINE_END = re.compile(r"\r\n?|\n")
 _ESCAPED_FORMULA = re.compile(r"'\s*[=+\-@]")  # our export, like spreadsheets, puts an apostrophe before such text
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The table in a CSV file."""
+    """The table in a CSV file. Its rows are not kept, because they would take many times the memory of the text."""
 
+    path: Path
+    text: str
     separator: str
     columns: list[str]  # in lower case
-    rows: list[tuple[int, dict[str, str]]]  # each with the number of its line
+    header_line: int
+
+    def rows(self, activity: str = "Reading") -> Iterator[tuple[int, list[str]]]:
+        """Yield the number of each row's line, and its cells: at least one for each column that has a name."""
+        columns, path = self.columns, self.path
+        lines = islice(_lines(self.text), self.header_line, None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        needed = max(index for index, name in enumerate(columns, 1) if name)
+        line, has_apostrophes = self.header_line + 1, "'" in self.text
+        try:
+            with working(f"{activity} {path.name!r}", self.text.count("\n") or self.text.count("\r")) as work:
+                for row in reader:
+                    cells = list(map(str.strip, row))
+                    if any(cells) and not (_column(cells[0]) == columns[0] and [*map(_column, cells)] == columns):
+                        if len(cells) != needed and (len(cells) < needed or any(cells[needed:])):
+                            raise self._wrong_length(line, needed, len(cells))
+                        if has_apostrophes:
+                            cells = [cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in cells]
+                        yield line, cells
+                    line = self.header_line + reader.line_num + 1
+                    work.reach(line)
+        except csv.Error as error:
+            raise line_error(path, line, f"the quotes do not pair up ({error})") from error
+
+    def _wrong_length(self, line: int, needed: int, found: int) -> UsageError:
+        hint = ". A decimal comma needs quotes" if self.separator == "," and found > needed else ""
+        return line_error(self.path, line, f"the header has {needed} cells and this row has {found}{hint}")
 
 
 def line_error(path: Path, line: int, cause: object) -> UsageError:
@@ -44,14 +76,13 @@ def decode_text(path: Path, data: bytes) -> str:
 
 def read_sheet(path: Path, text: str, headers: Sequence[Sequence[str]]) -> Sheet:
     """Return the table. Its header is the first row that has all the columns of one of `headers`."""
-    lines = io.StringIO(text, newline="").readlines()
-    for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
+    for number, line in enumerate(islice(_lines(text), _MAX_TITLE_LINES), 1):
         for separator in _SEPARATORS:
             columns = [_column(cell) for cell in line.split(separator)]
             if any(set(header) <= set(columns) for header in headers):
                 if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
                     raise line_error(path, number, f"the column {twice[0]!r} appears twice")
-                return Sheet(separator, columns, list(_rows(path, lines[number:], number, separator, columns)))
+                return Sheet(path, text, separator, columns, number)
     wanted = " or ".join(",".join(header) for header in headers)
     raise line_error(path, 1, f"found no header with the columns {wanted}" if text.strip() else "the file is empty")
 
@@ -60,22 +91,11 @@ def _column(cell: str) -> str:
     return cell.strip().strip('"\ufeff').strip().lower().replace(" ", "_")
 
 
-def _rows(
-    path: Path, lines: list[str], header_line: int, separator: str, columns: list[str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    needed = max(index for index, name in enumerate(columns, 1) if name)
-    line = header_line + 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            is_header = bool(cells) and _column(cells[0]) == columns[0] and [*map(_column, cells)] == columns
-            if any(cells) and not is_header:
-                if len(cells) < needed or any(cells[needed:]):
-                    hint = ". A decimal comma needs quotes" if separator == "," and len(cells) > needed else ""
-                    raise line_error(path, line, f"the header has {needed} cells and this row has {len(cells)}{hint}")
-                cells = [cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in cells]
-                yield line, dict(zip(columns, cells, strict=False))
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise line_error(path, line, f"the quotes do not pair up ({error})") from error
+def _lines(text: str) -> Iterator[str]:
+    """Yield the lines with their ends. StringIO takes four bytes for each character, so it gets a part at a time."""
+    start = 0
+    while start < len(text):
+        found = _LINE_END.search(text, start + _CHARACTERS_AT_ONCE)
+        end = found.end() if found else len(text)
+        yield from io.StringIO(text[start:end], newline="")
+        start = end
