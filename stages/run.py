@@ -10,6 +10,7 @@ A stage may also define:
 - `run_round(case, job, kind)`, a generator that times one round for `compare`. A timed stage must have it.
 - `prepare(job)`, for work that every child process would otherwise repeat.
 - `COMPILES = False`, if it never compiles a model. The compiler is then not warmed up first.
+- `is_quick(job)`, if it has no cases. Where that is true, its one child is forked after the imports and not before.
 """
 
 import contextlib
@@ -53,13 +54,14 @@ def run_job(job: Job, *, preloads: bool = True) -> None:
         from compilewatch.stages.isolation.supervisor import Supervisor
 
     has_cases = STAGES[job.stage].cases is not None
-    if preloads and has_cases:
+    preloads_first = has_cases or (hasattr(stage, "is_quick") and stage.is_quick(job))
+    if preloads and preloads_first:
         _preload(stage, job)
     if preloads and not forking.forks_can_use_device(job):
         forking.run_in_new_interpreter(job)
     elif not has_cases:
         # Its one child mostly waits for the C++ compiler. Use that time to import what the next stages need.
-        meanwhile = partial(_preload, stage, job) if preloads else None
+        meanwhile = partial(_preload, stage, job) if preloads and not preloads_first else None
         Supervisor(job).run({job.stage: partial(stage.run_case, None, job)}, meanwhile)
     elif job.round_requests:
         cases = {case.id: case for case in job.cases}

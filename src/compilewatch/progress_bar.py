@@ -17,6 +17,7 @@ _DELAY_SECONDS = 2.0
 _REDRAW_SECONDS = 1.0  # seldom enough not to disturb timing
 _LINE_SECONDS = 5.0  # between the first lines in a log; the gap then doubles,
 _LONGEST_LINE_SECONDS = 120.0  # up to this
+_SILENCE_SECONDS = 20.0
 
 
 @dataclass(eq=False)
@@ -25,9 +26,10 @@ class Work:
 
     title: str
     total: float | None = None
+    is_announced: bool = False  # whether it prints lines of its own, so that a log needs ours only after a long silence
     done: float = 0
+    started: float = field(default_factory=time.monotonic)
     thread: int = field(default_factory=threading.get_ident)
-    _started: float = field(default_factory=time.monotonic)
     _advanced: float = 0
 
     def reach(self, done: float) -> None:
@@ -37,10 +39,10 @@ class Work:
     def status(self) -> str:
         """Return the share that is done and the time left, or only the time so far if there is no estimate."""
         now = time.monotonic()
-        so_far = f"{_duration(now - self._started)} so far"
+        so_far = f"{_duration(now - self.started)} so far"
         if not (self.total and self.done):
             return so_far
-        left = self._started + (self._advanced - self._started) * self.total / self.done - now
+        left = self.started + (self._advanced - self.started) * self.total / self.done - now
         return f"{min(self.done / self.total, 1):.0%}, " + (f"about {_duration(left)} left" if left > 0 else so_far)
 
 
@@ -50,12 +52,12 @@ _ending = contextlib.ExitStack()  # stops the thread that shows them
 
 
 @contextlib.contextmanager
-def working(title: str, total: float | None = None) -> Iterator[Work]:
+def working(title: str, total: float | None = None, *, is_announced: bool = False) -> Iterator[Work]:
     """Show the block's progress once it is slow. It must not write to standard output.
 
     If blocks are nested, the innermost is shown, and the delay counts from the start of the outermost.
     """
-    work = Work(title, total)
+    work = Work(title, total, is_announced)
     with _lock:
         _active.append(work)
         if len(_active) == 1:
@@ -136,8 +138,11 @@ def _lines() -> Iterator[Callable[[Work], None]]:
 
     def draw(work: Work) -> None:
         nonlocal due, gap
-        if time.monotonic() >= due:
-            sys.stderr.write(f"{work.title}: {work.status()}\n")
+        # A quick step of a long run needs no line.
+        began = min((each.started for each in _active[:] if not each.is_announced), default=work.started)
+        wait = _SILENCE_SECONDS if work.is_announced else _delay()
+        if time.monotonic() >= max(due, began + wait):
+            sys.stderr.write(f"  {work.title}: {work.status()}\n")
             sys.stderr.flush()
             due, gap = time.monotonic() + gap, min(2 * gap, _LONGEST_LINE_SECONDS)
 

@@ -68,6 +68,5 @@ def test_the_order_of_importing_does_not_matter(whole, home):
     for nights in (range(15), [16, 17], [15], range(18, NIGHTS)):
         import_nights(home, nights)
     for view in ("regressions", "improvements", "history"):
-        columns = "columns(lambda name: name not in ('episode', 'finding'))"  # these stay as first published
-        sql = f"select {columns} from {view} order by run_id, model, metric"
+        sql = f"from {view} order by run_id, model, metric"
         assert read(home, sql) == read(whole, sql)

@@ -100,9 +100,7 @@ def test_the_order_and_portions_of_publishing_do_not_matter(home, tmp_path, monk
             shutil.copy(whole.journal(f"night-{night:04}"), home.journals)
         publish(home)
     for view in ("regressions", "improvements", "suspicions", "flaky", "history"):
-        # An episode keeps the ids that it was first published with, before its first runs arrived.
-        columns = "columns(lambda name: name not in ('episode', 'finding'))"
-        sql = f"select {columns} from {view} order by run_id, model, metric"
+        sql = f"from {view} order by run_id, model, metric"
         assert read(home, sql) == read(whole, sql) != []
 
 

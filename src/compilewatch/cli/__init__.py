@@ -3,6 +3,8 @@
 A command imports slow modules inside its function, so that --help stays quick.
 """
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated, NoReturn
@@ -44,6 +46,8 @@ def _root(
 
 def main() -> None:
     """Run a command. An expected error is printed as a message, without a traceback."""
+    gc.set_threshold(50_000)  # imports make many objects, and little garbage
+    atexit.register(gc.freeze)  # or Python would search them all once more as it exits
     try:
         app()
     except CompilewatchError as error:

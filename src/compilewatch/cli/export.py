@@ -21,7 +21,10 @@ def export(
     home: HomeOption = None,
 ) -> None:
     """Write results to files for other tools, and print their paths."""
+    from compilewatch.progress_bar import working
     from compilewatch.report.export import export
 
-    for path in export(find_project(config, home).home, run, output_format, output):
+    with working("Exporting"):
+        paths = list(export(find_project(config, home).home, run, output_format, output))
+    for path in paths:
         print(path)

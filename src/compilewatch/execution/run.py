@@ -24,6 +24,7 @@ from compilewatch.execution.reuse import Reuse
 from compilewatch.execution.run_journal import RunJournal
 from compilewatch.execution.running_stage import RunningStage
 from compilewatch.planning.device import gpus_for_a_run
+from compilewatch.progress_bar import Work, working
 from compilewatch.report.progress import Progress
 from compilewatch.runners import owner
 from compilewatch.runners.base import Runner
@@ -154,7 +155,8 @@ class Run:
             return
         self.progress.stage(stage, len(journal.cases_of(stage)), len(journal.pending(stage)))
         if stage == ENVIRONMENT:
-            self._toolchain = self._runner.prepare()
+            with working(stage, is_announced=True):
+                self._toolchain = self._runner.prepare()
             # It is given the load stage's cases, so that it can import their libraries while the compiler warms up.
             self._execute(self._job(stage, self.plan.stages.get("load", [])), self.record)
         else:
@@ -175,7 +177,12 @@ class Run:
         with self._stage_lock:
             if self._stopping.is_set():
                 return
-            with kept_private(job), RunningStage(self._runner, job) as running, self._keeping(job, running, record):
+            with (
+                kept_private(job),
+                RunningStage(self._runner, job) as running,
+                self._keeping(job, running, record),
+                self._progress_bar(job) as work,
+            ):
                 while not running.is_done and not self._stopping.is_set():
                     try:
                         running.wait(_POLL_SECONDS)
@@ -183,8 +190,14 @@ class Run:
                         for interim in running.new_interims():
                             detail = self.journal.secrets.mask_record(interim).detail
                             self.progress.say(f"    {self.journal.cases[interim.case_id].label}: {detail}")
-                        record(running.new_results())
+                        record(results := running.new_results())
+                    work.reach(work.done + len(results))
                     self.on_progress(self.journal.fraction_done)
+
+    def _progress_bar(self, job: Job) -> contextlib.AbstractContextManager[Work]:
+        if job.streams and job.stage != ENVIRONMENT:  # the terminal belongs to the user's program
+            return contextlib.nullcontext(Work(job.stage))
+        return working(job.stage, None if job.stage == ENVIRONMENT else len(job.cases), is_announced=True)
 
     @contextlib.contextmanager
     def _keeping(self, job: Job, running: RunningStage, record: Callable[[list[Result]], None]) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """One run's journal: append records to it, and keep track of which cases have a result."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -31,6 +32,7 @@ from compilewatch.watching.outcome import log_folder, read_outcome
 
 # A resumed run, and every shard of a run, must agree on these fields of the environment.
 _FIXED_FOR_A_RUN = ("torch_version", "torch_git", "cpu", "gpu", "threads")
+_PUBLISH_SECONDS = 30
 
 
 def ending_after(error: BaseException | None) -> RunChanged:
@@ -56,6 +58,7 @@ class RunJournal:
     passing_runs: dict[str, list[str]] = field(default_factory=dict)  # by case id; see `look_up_passing_runs`
     _new_cases: dict[str, Case] = field(default_factory=dict, init=False)
     _has_interrupted_program: bool = field(default=False, init=False)
+    _published_at: float = field(default_factory=time.monotonic, init=False)
 
     @classmethod
     def new(cls, home: Home, plan: Plan, runner: RunnerName, role: ExperimentRole | None = None) -> Self:
@@ -195,9 +198,17 @@ class RunJournal:
             raise ResumableError(f"Cannot write the journal in {self.home.path}: {error.strerror}.") from error
 
     def publish_so_far(self) -> None:
-        """Update the database, so that finished stages can be queried. An experiment is published only when whole."""
-        if self.role is None:
+        """Let finished stages be queried. An experiment is published only when whole.
+
+        Publishing would slow a short run down, so soon after the last time it is left to the first reader.
+        """
+        if self.role:
+            return
+        if time.monotonic() - self._published_at > _PUBLISH_SECONDS:
             self._publish()
+            return
+        with contextlib.suppress(OSError):  # the next stage reports a full disk
+            running.offer_to_readers(self.home, self.run_id)
 
     def cases_of(self, stage: Stage) -> list[str]:
         """Return the ids of the stage's cases: the planned ones, and those that the results so far have emitted."""
@@ -282,6 +293,7 @@ class RunJournal:
         from compilewatch.store.publish import publish  # needs DuckDB, which a kit does not have
 
         publish(self.home)
+        self._published_at = time.monotonic()
 
     def _check_environment(self, outcome: Outcome) -> None:
         """Raise if the environment is broken or has changed. A broken one is not stored, so that it is retried."""

@@ -1,9 +1,13 @@
 """Render the report of a run or an experiment in the format that the user asked for."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.errors import CompilewatchError, UsageError, suggest
 from compilewatch.contract.home import Home
+from compilewatch.progress_bar import working
 from compilewatch.report.data.experiments import ExperimentReport, read_experiment_report
 from compilewatch.report.data.run import RunReport, read_run_report
 from compilewatch.report.html.page import as_html, empty_page
@@ -29,33 +33,56 @@ def render_report(home: Home, run_id: str | None, output_format: str, others: Se
     """
     if output_format not in _FORMATS:
         raise UsageError(f"There is no report format {output_format!r}. {suggest(output_format, _FORMATS)}")
-    with reading(home) as database:
+    with working("Writing the report"), reading(home) as database:
         if output_format == "html" and run_id is None and not has_runs(database):
             return empty_page()  # so that a published page says so, and does not stay as it was
-        run_id = find_run(database, run_id)
-        if experiment := experiment_of(database, run_id):
-            return _render_experiment(read_experiment_report(database, experiment), home, output_format)
-        reports = [read_run_report(database, each) for each in (run_id, *others)]
-        reports.sort(key=lambda report: (not report.new_count, not report.still_open, not report.failing_count))
-        return _render_runs(reports, home, output_format)
-
-
-def render_verdict(home: Home, run_id: str) -> str:
-    """Return the one-line summary with which a report starts."""
-    with reading(home) as database:
-        if experiment := experiment_of(database, run_id):
-            return experiment_verdict(read_experiment_report(database, experiment))
-        return verdict(read_run_report(database, run_id))
+        return _render(_read(database, run_id, others), home, output_format)
 
 
 def write_html_report(home: Home, run_id: str, progress: Progress) -> None:
     """Write the HTML report. The results are already stored, so a failure here does not fail the run."""
+    with _tolerating_failure(progress):
+        _write_page(home, run_id, render_report(home, run_id, "html"))
+
+
+@retry_if_rebuilt
+def write_and_summarize(home: Home, run_id: str, progress: Progress) -> tuple[str, str]:
+    """Write the HTML report, and return its one-line verdict and the Markdown report. All three share one reading."""
+    with working("Writing the report"), reading(home) as database:
+        report = _read(database, run_id)
+        with _tolerating_failure(progress):
+            _write_page(home, run_id, _render(report, home, "html"))
+        summary = verdict(report[0]) if isinstance(report, list) else experiment_verdict(report)
+        return summary, _render(report, home, "markdown")
+
+
+@contextlib.contextmanager
+def _tolerating_failure(progress: Progress) -> Iterator[None]:
     try:
-        page = render_report(home, run_id, "html")
-        home.artifacts(run_id).mkdir(parents=True, exist_ok=True)
-        home.report(run_id).write_text(page, encoding="utf-8")
+        yield
     except (CompilewatchError, OSError) as error:
         progress.say(f"The HTML report was not written: {error}")
+
+
+def _write_page(home: Home, run_id: str, page: str) -> None:
+    home.artifacts(run_id).mkdir(parents=True, exist_ok=True)
+    home.report(run_id).write_text(page, encoding="utf-8")
+
+
+def _read(
+    database: DuckDBPyConnection, run_id: str | None, others: Sequence[str] = ()
+) -> ExperimentReport | list[RunReport]:
+    run_id = find_run(database, run_id)
+    if experiment := experiment_of(database, run_id):
+        return read_experiment_report(database, experiment)
+    reports = [read_run_report(database, each) for each in (run_id, *others)]
+    return sorted(reports, key=lambda report: (not report.new_count, not report.still_open, not report.failing_count))
+
+
+def _render(report: ExperimentReport | list[RunReport], home: Home, output_format: str) -> str:
+    if isinstance(report, list):
+        return _render_runs(report, home, output_format)
+    return _render_experiment(report, home, output_format)
 
 
 def _render_runs(reports: list[RunReport], home: Home, output_format: str) -> str:

@@ -17,7 +17,7 @@ _MAX_PASS_LINES = 100  # per stage; every failure gets a line
 
 
 class Progress:
-    """Prints plain lines. They read the same in a terminal and in a CI log, and redrawing would disturb timing."""
+    """Prints plain lines, which read the same in a terminal and in a CI log. progress_bar.py adds the time left."""
 
     def __init__(self) -> None:
         self._done = self._total = 0

@@ -7,6 +7,7 @@ from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
 from compilewatch.execution.disks import check_disks
 from compilewatch.execution.run import Run
+from compilewatch.progress_bar import working
 from compilewatch.report.progress import Progress
 from compilewatch.service import external_server, server
 
@@ -19,6 +20,8 @@ def prefect_session(home: Home, progress: Progress, runs: Sequence[Run] = ()) ->
     """
     external_server.check(home)
     with _disk_faults(home), contextlib.ExitStack() as stack:
+        if not any(run.streams for run in runs):  # or the terminal belongs to the user's program
+            stack.enter_context(working("Running", is_announced=True))
         for run in runs:
             stack.enter_context(run.in_progress())
             run.start_environment_early()

@@ -1,6 +1,7 @@
 """Connect to a Prefect server: the external one at PREFECT_API_URL, else this home's service, else a private one."""
 
 import contextlib
+import importlib
 import logging
 import os
 import shutil
@@ -17,6 +18,7 @@ from filelock import FileLock
 
 from compilewatch.contract.errors import InfrastructureError
 from compilewatch.contract.home import Home
+from compilewatch.progress_bar import working
 from compilewatch.runners import owner
 from compilewatch.runners.cache import cache_folder
 from compilewatch.service.address import find_server
@@ -100,12 +102,15 @@ def started(
                     start_new_session=True,
                 )
                 stack.enter_context(server)  # closes its standard input, and waits
+            direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), host]))
+            os.environ |= {"PREFECT_API_URL": url, "no_proxy": direct}
+            if ui_url is None:
+                importlib.import_module("prefect.flow_engine")  # this takes a second, which we would spend waiting
             try:  # the request waits in the socket's queue until the server is ready
-                httpx.get(f"{url}/health", timeout=_START_SECONDS, trust_env=False).raise_for_status()
+                with working("Starting Prefect's server") if ui_url else contextlib.nullcontext():
+                    httpx.get(f"{url}/health", timeout=_START_SECONDS, trust_env=False).raise_for_status()
             except httpx.HTTPError as error:
                 raise InfrastructureError(f"Prefect's server did not start. {log} says why.") from error
-        direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), host]))
-        os.environ |= {"PREFECT_API_URL": url, "no_proxy": direct}
         yield server
 
 

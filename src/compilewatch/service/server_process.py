@@ -18,7 +18,7 @@ def _serve(descriptor: str, home: str | None = None, url: str = "") -> None:
 
     threading.Thread(target=end_with_the_parent, daemon=True).start()
 
-    gc.set_threshold(50_000)  # starting makes many objects, and little garbage
+    gc.disable()  # starting makes many objects, and little garbage
     import uvicorn
     from prefect.server.api.server import create_app
     from starlette.types import ASGIApp
@@ -29,6 +29,9 @@ def _serve(descriptor: str, home: str | None = None, url: str = "") -> None:
     app: ASGIApp = create_app(ephemeral=home is None, final=True)
     if home:
         app = AccessMiddleware(app, Home(Path(home)), url, os.environ["PREFECT_SERVER_API_AUTH_STRING"])
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([socket.socket(fileno=int(descriptor))])
 
 

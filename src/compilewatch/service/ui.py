@@ -24,7 +24,7 @@ from prefect.states import Completed
 from compilewatch.contract.errors import CompilewatchError, InfrastructureError, UsageError
 from compilewatch.contract.home import Home
 from compilewatch.engine.secrets.masking import mask
-from compilewatch.report.formats import render_report, render_verdict, write_html_report
+from compilewatch.report.formats import write_and_summarize
 from compilewatch.report.markdown import escaped
 from compilewatch.report.progress import Progress
 from compilewatch.service.address import report_url
@@ -105,12 +105,11 @@ def report_at_end(home: Home, run_id: str, progress: Progress) -> Iterator[None]
 
 def publish_report(home: Home, run_id: str, progress: Progress) -> None:
     """Write the HTML report, and attach the Markdown report to the flow run."""
-    write_html_report(home, run_id, progress)
     view = _views[_flow_run_id()]
     with contextlib.suppress(CompilewatchError), _ignore_server_errors():
-        view.verdicts.append(render_verdict(home, run_id))
+        verdict, text = write_and_summarize(home, run_id, progress)
+        view.verdicts.append(verdict)
         view.has_regressed |= should_fail(home, run_id, "regression")
-        text = render_report(home, run_id, "markdown")
         if len(text) > _MAX_ARTIFACT_CHARACTERS:
             text = text[:_MAX_ARTIFACT_CHARACTERS].rpartition("\n\n")[0] + "\n\nThe rest is in the full report."
         artifacts.create_markdown_artifact(text, key="report", description=escaped(view.verdicts[-1]))

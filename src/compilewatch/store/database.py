@@ -40,11 +40,12 @@ def refuse_newer_home(home: Home) -> None:
 
 
 @contextmanager
-def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
+def reading(home: Home, *, with_running: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yield a read-only connection.
 
     The database is published first if it is missing, damaged or from an older version, or if the journal has
-    changed. One that was copied without the folder `journal/` is read as it is.
+    changed. One that was copied without the folder `journal/` is read as it is. A caller that needs nothing of the runs
+    in progress can save that time with `with_running`.
     """
     if not has_results(home):
         raise UsageError(f"There are no results in {home.path}. Start with `compilewatch run`, or give --home.")
@@ -53,7 +54,7 @@ def reading(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
         if not schema.is_current(database):
             database.close()
             database = _republished(home)
-        elif home.journals.exists() and published.is_behind(database, home):
+        elif home.journals.exists() and published.is_behind(database, home, with_running=with_running):
             database.close()
             try:
                 database = _republished(home)

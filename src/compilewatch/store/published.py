@@ -46,13 +46,18 @@ def withdrawn(database: DuckDBPyConnection, home: Home, *, trust_times: bool = T
     ]
 
 
-def is_behind(database: DuckDBPyConnection, home: Home) -> bool:
-    """Return whether the journals have changed since they were published. A run in progress publishes itself."""
+def is_behind(database: DuckDBPyConnection, home: Home, *, with_running: bool) -> bool:
+    """Return whether the journals have changed since they were published.
+
+    Of a run in progress, only what it has offered counts, and that only `with_running`.
+    """
     known = entries(database)
     for name, path in sources(home).items():
-        if (home.running / name).exists():
-            continue
         now, entry = path.stat(), known.get(name, {"bytes": 0, "modified_ns": None, "damage": None})
+        if (offered := _offered_bytes(home, name)) is not None:
+            if with_running and offered > entry["bytes"] and now.st_mtime_ns != entry["modified_ns"]:
+                return True
+            continue
         if (now.st_size > entry["bytes"] or entry["damage"]) and now.st_mtime_ns != entry["modified_ns"]:
             return True
         # A journal that was put back from a backup may have an old modification time, but not an old change time.
@@ -88,6 +93,14 @@ def update_times(database: DuckDBPyConnection, home: Home) -> None:
 def row_for(path: Path, size: int) -> Row:
     """Return the row of raw.published for a journal whose first `size` bytes have been loaded."""
     return {"journal": path.stem, "bytes": size, "digest": _digest(path, size), "modified_ns": path.stat().st_mtime_ns}
+
+
+def _offered_bytes(home: Home, run_id: str) -> int | None:
+    """Return what `running.offer_to_readers` has recorded, or None if the run is not in progress."""
+    try:
+        return (home.running / run_id).stat().st_size
+    except OSError:
+        return None
 
 
 def _is_untouched(path: Path, entry: Row) -> bool:

@@ -6,6 +6,7 @@ import duckdb
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
+from compilewatch.progress_bar import working
 from compilewatch.store.damage import is_damage
 from compilewatch.store.database import reading, retry_if_rebuilt
 
@@ -15,7 +16,7 @@ _READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 @retry_if_rebuilt
 def run_query(home: Home, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Run one read-only statement, and return its column names and rows."""
-    with reading(home) as database:
+    with working("Running the query"), reading(home) as database:
         try:
             # A read-only connection still runs COPY TO, which could overwrite the database or the journal.
             statements = database.extract_statements(sql)

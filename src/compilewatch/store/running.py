@@ -5,6 +5,7 @@ A run's process holds a lock on a marker file. If a later command finds a marker
 
 import contextlib
 import fcntl
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +30,11 @@ def marked(home: Home, run_id: str) -> Iterator[Path]:
         except OSError as error:
             raise ResumableError(f"Cannot write in {home.path}: {error.strerror}.") from error
         yield mark
+
+
+def offer_to_readers(home: Home, run_id: str) -> None:
+    """Ask whoever next reads the database to publish the run's journal first. The marker's size says how much of it."""
+    os.truncate(home.running / run_id, home.journal(run_id).stat().st_size)
 
 
 def recover(home: Home) -> list[str]:

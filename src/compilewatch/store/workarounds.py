@@ -4,7 +4,8 @@ from packaging.version import InvalidVersion, Version
 
 from compilewatch.contract.diagnosis import EarlierFault, OpenWorkaround
 from compilewatch.contract.home import Home
-from compilewatch.store.database import has_results, reading, retry_if_rebuilt
+from compilewatch.store import published
+from compilewatch.store.database import reading, retry_if_rebuilt
 from compilewatch.store.select import select
 
 _LATEST_DIAGNOSES = """
@@ -34,9 +35,9 @@ def open_workarounds(home: Home, run_id: str, device: str, track: str) -> dict[s
     One is left out once this track has found that a later torch does not need it. Otherwise a track that follows
     torch's nightlies would check it, and report it, every night.
     """
-    if not has_results(home):
+    if not home.database.exists() and published.sources(home).keys() <= {run_id}:
         return {}
-    with reading(home) as database:
+    with reading(home, with_running=False) as database:
         rows = select(database, _LATEST_DIAGNOSES, run_id, device=device, track=track)
     return {
         row["case_id"]: OpenWorkaround(

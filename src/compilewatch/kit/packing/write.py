@@ -15,6 +15,7 @@ from compilewatch.kit.packing.downloads import pack_downloads
 from compilewatch.kit.packing.user_files import UserFiles, normalized
 from compilewatch.kit.packing.wheels import Target, choose_packages, pack_wheels
 from compilewatch.planning.derived import with_settings
+from compilewatch.progress_bar import working
 from compilewatch.runners import requirements
 from compilewatch.runners.base import Say
 from compilewatch.runners.cache import PACKAGE
@@ -33,7 +34,7 @@ def write_kit(kit: KitFolder, plans: list[Plan], target: Target, extra_paths: Se
     """
     requirements.check_request(plans[0].config)
     here = Path.cwd()
-    with _new_folder(kit.path):
+    with working("Writing the kit"), _new_folder(kit.path):
         found = _find_files(plans, extra_paths, here)
         folders = {here, *found.import_paths, *(normalized(path) for plan in plans for path in plan.import_paths)}
         root = Path(os.path.commonpath([*folders, *(file.parent for file in found.files)]))
