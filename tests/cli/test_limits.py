@@ -27,6 +27,7 @@ HISTORIES = {
         HEADER + "".join(f"2026-01-01 00:00:00.{n:06},a,speedup,1\n" for n in range(limits.IMPORTED_RUNS + 1)),
         "10,001 runs",
     ),
+    "cases": (HEADER + "".join(f"2026-01-01,m{n},speedup,1\n" for n in range(limits.CASES + 1)), "100,000 cases"),
     "number": (f"{HEADER}2026-01-01,a,speedup,{'1' * 100_000}x\n", "is not a number"),
     "date": (f"{HEADER}{'1 ' * 50_000},a,speedup,1\n", "is not a whole date"),
 }

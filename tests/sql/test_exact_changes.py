@@ -1,7 +1,7 @@
 """Statuses and counts are raised on the run in which they change."""
 
 import pytest
-from journals import blocked, case, checked, covered, loaded, read, select, write_run
+from journals import blocked, case, checked, command, covered, loaded, read, select, write_run
 
 from compilewatch.contract.config import Config
 from compilewatch.contract.home import Home
@@ -23,6 +23,7 @@ def rows(night):
     yield "exporters", case("If/export-strict/static"), Outcome(status="error" if bad else "pass")
     yield "accuracy", case("always wrong"), checked("mismatch")
     yield "accuracy", case("worse still"), checked("mismatch" if bad else "inconclusive")
+    yield "accuracy", case("fails, then wrong"), checked({0: "pass", 1: "error", 5: "crash"}.get(night, "mismatch"))
     yield "accuracy", case("flips"), checked("crash" if night % 2 else "pass")
     yield "accuracy", case("races"), checked("mismatch" if night % 2 else "pass")
     yield "accuracy", case("sticks"), checked("crash" if night % 2 or night > 6 else "pass")
@@ -87,6 +88,24 @@ def test_each_step_is_an_episode_that_recovers_at_its_own_baseline(nights):
         (3, 2, "recovered", "night-0004"),
     ]
     assert raised(nights, "breaks", "recovery", "improvements") == [(4, True), (5, True)]
+
+
+def test_a_failure_that_becomes_a_wrong_result_is_a_new_regression(nights):
+    assert raised(nights, "fails, then wrong", "status, severity, state") == [
+        (1, "error", 3, "open"),
+        (2, "mismatch", 4, "recovered"),
+        (6, "mismatch", 4, "open"),
+    ]
+    assert raised(nights, "fails, then wrong", view="improvements") == []
+
+
+def test_a_wrong_result_fails_the_gate_although_the_error_before_it_was_accepted(home):
+    for night, status in enumerate(["pass", "error"]):
+        write_run(home, night, [("accuracy", case("a"), checked(status))])
+    assert command(home, "accept", "a", "--note", "known")[0] == 0
+    write_run(home, 2, [("accuracy", case("a"), checked("mismatch"))])
+    status, report, _ = command(home, "report", "--fail-on", "regression")
+    assert status == 1 and "failing -> mismatch" in report
 
 
 def test_an_improvement(nights):

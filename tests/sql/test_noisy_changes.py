@@ -30,6 +30,7 @@ STORIES = {
     "too small": (steps((30, 1.015)), 0),
     "outlier": (steps((30, 1.4), (31, 1)), 0.01),
     "twice": (steps((30, 1.2), (36, 1.44)), 0.01),
+    "on and off": (steps((4, 1.4), (9, 1), (14, 1.4), (19, 1), (24, 1.15)), 0.01),
     "lost gain": (steps((30, 0.8), (36, 1)), 0.01),
     "recovers": (steps((30, 1.2), (40, 1)), 0.01),
     "half recovers": (steps((30, 3), (40, 1.3)), 0.01),
@@ -95,6 +96,18 @@ def test_when_each_story_is_raised(nights, model, expected):
 def test_a_moderate_step_on_the_second_run_is_not_absorbed_into_the_baseline(nights):
     [(night, first_bad, _)] = episodes(nights, "early step")
     assert first_bad == 1 and night <= 8
+
+
+def test_early_steps_are_not_taken_for_noise_that_hides_the_next(nights):
+    sql = "select first_bad_run[-4:]::int from regressions where model = 'on and off' and metric = 'compiled_ms'"
+    assert sorted(read(nights, sql)) == [(4,), (14,), (24,)]
+
+
+def test_a_young_suspect_must_stand_out_from_how_much_the_other_models_vary(home):
+    for night in range(2):
+        factors = {f"m{number}": 1 + night * (number - 5) * 0.05 for number in range(11)} | {"slow": 1 + night * 0.7}
+        write_run(home, night, [("microbench", case(model), steady(2, each)) for model, each in factors.items()])
+    assert select(home, "select model from suspects") == [("slow",)]
 
 
 def test_noise_alone_raises_nothing(nights):

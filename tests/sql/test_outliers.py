@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 import pytest
-from journals import command, read
+from journals import assert_same_verdicts, command, episode_ids, read
 
 from compilewatch.contract.home import Home
 
@@ -65,8 +65,8 @@ def test_the_fast_night_stays_in_the_history_and_its_improvement_is_lost(whole):
 
 
 def test_the_order_of_importing_does_not_matter(whole, home):
+    first_ids = {}
     for nights in (range(15), [16, 17], [15], range(18, NIGHTS)):
         import_nights(home, nights)
-    for view in ("regressions", "improvements", "history"):
-        sql = f"from {view} order by run_id, model, metric"
-        assert read(home, sql) == read(whole, sql)
+        first_ids = episode_ids(home) | first_ids
+    assert_same_verdicts(home, whole, first_ids, ("regressions", "improvements", "history"))

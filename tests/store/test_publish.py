@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from journals import case, checked, command, read, select, steady, write_run
+from journals import assert_same_verdicts, case, checked, command, episode_ids, read, select, steady, write_run
 
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.home import Home
 from compilewatch.store import publish as publishing
-from compilewatch.store import updates
+from compilewatch.store import running, updates
 from compilewatch.store.publish import publish
 
 HOLD_OPEN = """
@@ -95,17 +95,26 @@ def test_the_order_and_portions_of_publishing_do_not_matter(home, tmp_path, monk
     monkeypatch.setattr(updates, "_CASES_AT_ONCE", 20)
     monkeypatch.setattr(publishing, "_JOURNAL_BYTES_AT_ONCE", 30_000)
     home.journals.mkdir(parents=True)
+    first_ids = {}
     for nights in (range(13), [15, 16], [13, 14], [17], range(18, 24)):  # 13 and 14 arrive late
         for night in nights:
             shutil.copy(whole.journal(f"night-{night:04}"), home.journals)
         publish(home)
-    for view in ("regressions", "improvements", "suspicions", "flaky", "history"):
-        sql = f"from {view} order by run_id, model, metric"
-        assert read(home, sql) == read(whole, sql) != []
+        first_ids = episode_ids(home) | first_ids
+    assert_same_verdicts(home, whole, first_ids, ("regressions", "improvements", "suspicions", "flaky", "history"))
 
 
-def test_old_runs_keep_their_speedups_and_give_up_their_samples(home, monkeypatch):
-    monkeypatch.setattr(updates, "judge", lambda database: None)  # slow for so many nights, and beside the point
+def test_finished_stages_of_a_run_in_progress_are_published_by_a_reader(home):
+    write(home, 0)
+    publish(home)
+    with running.marked(home, "night-0001"):
+        write(home, 1)
+        assert read(home, "select count(*) from runs") == [(1,)]
+        running.offer_to_readers(home, "night-0001")
+        assert read(home, "select count(*) from runs") == [(2,)]
+
+
+def test_old_runs_keep_their_speedups_and_give_up_their_samples(home):
     for night in range(102):
         write_run(home, night, [("performance", case("a"), steady(4, 2))])
     assert select(home, "select count(distinct run_id), min(run_id) from samples") == [(100, "night-0002")]

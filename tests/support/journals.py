@@ -128,6 +128,31 @@ def read(home, sql, *parameters):
         return database.execute(sql, parameters).fetchall()
 
 
+def episode_ids(home):
+    """The ids of each episode, by its series and first changed run."""
+    sql = "select series_id, after_run, episode, finding from staging.episodes"
+    return {(series, run): ids for series, run, *ids in read(home, sql)}
+
+
+def assert_same_verdicts(home, whole, first_ids, views):
+    """`home` got in parts what `whole` got at once. `first_ids` are all the `episode_ids` that it had on the way.
+
+    The two agree in everything. The one exception is forced: a published id stays when an earlier bad run arrives.
+    """
+    ids, usual_ids = episode_ids(home), episode_ids(whole)
+    assert ids.keys() == usual_ids.keys()
+    outdated = [(series, each) for (series, run), each in first_ids.items() if (series, run) not in ids]
+    moved = {key: each for key, each in ids.items() if each != usual_ids[key]}
+    assert all((series, each) in outdated for (series, _), each in moved.items()) and len(moved) < len(ids) / 2
+    usual = {kept: new for key, each in moved.items() for kept, new in zip(each, usual_ids[key], strict=True)}
+    for view in views:
+        sql = f"from {view} order by run_id, model, metric"
+        rows = [
+            tuple(usual.get(cell, cell) if isinstance(cell, str) else cell for cell in row) for row in read(home, sql)
+        ]
+        assert rows == read(whole, sql) != []
+
+
 def command(home, *words):
     """Run the command line in this process. Returns its exit status, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()

@@ -90,8 +90,15 @@ first_points as (
     group by series_id
 ),
 
+old_points as (
+    from latest
+    union all by name
+    from first_points
+),
+
 together as (
-    from (from latest union all by name from first_points) inner join wanted using (series_id)
+    from old_points
+    inner join wanted using (series_id)
     union all by name
     select
         * exclude (batch_size),

@@ -12,11 +12,13 @@ create or replace temp table noisy_points as
 with differences as (
     select
         *,
-        position - 1 as earlier_points,
+        least(position - 1, $baseline_points) as earlier_points,
         earlier_points <= $young_points as is_young,
+        least($max_span, 1 + earlier_points // 3) as under_test,
         lag(night) over in_order as previous_night,
         lag(noise) over in_order as previous_noise,
-        code is not distinct from lag(code) over in_order as same_code,
+        lag(code) over in_order as previous_code,
+        (code is not distinct from previous_code) as same_code,
         score - lag(score) over in_order as move,
         lag(score) over in_order - lag(score, 2) over in_order as previous_move,
         abs(if(is_young, move, score - lag(score, $difference_lag) over in_order)) as difference,
@@ -40,7 +42,7 @@ observed as (
     from differences
     window earlier as (
         partition by series_id order by position
-        rows between $baseline_points + $max_span - 1 preceding and least($max_span, 1 + earlier_points // 3) preceding
+        rows between $noise_points preceding and under_test preceding  -- noqa: PRS
     )
 ),
 
@@ -73,8 +75,8 @@ measured_again as (
 
 select
     sigmas.* exclude (
-        previous_noise, previous_move, difference, there_and_back, raw_sigma, trust, observed_sigma, between_runs,
-        assumed_sigma
+        previous_noise, previous_code, previous_move, difference, there_and_back, under_test, raw_sigma, trust,
+        observed_sigma, between_runs, assumed_sigma
     ),
     greatest(sqrt(learned_sigma ** 2 + assumed_sigma ** 2), noise) as sigma,
     coalesce(measured_again.verdict = 'refuted', false) as is_refuted,

@@ -43,7 +43,7 @@ summarized as (
         quantile_cont(trusted, [0.25, 0.5, 0.75]) over (
             in_order rows between $baseline_points preceding and 1 preceding
         ) as quartiles,
-        median(trusted) over (in_order rows $drift_points - 1 preceding) as lately
+        median(trusted) over (in_order rows $drift_points - 1 preceding) as lately  -- noqa: PRS
     from level_points
     window in_order as (partition by series_id order by position)
 )

@@ -94,9 +94,17 @@ confirmed as (
 ),
 
 -- A moving baseline follows a slow drift, so the newest points are also compared with the level's first ones.
+drift_tests as (
+    select
+        *,
+        least(level_length - $drift_points, $drift_baseline_points) as origin_length
+    from ahead
+    where is_due
+),
+
 drifts as (
     select
-        series_id,
+        newest.series_id,
         newest.position,
         newest.level_from,
         $drift_points as span,
@@ -105,14 +113,8 @@ drifts as (
         origin.position - 1 as baseline_to,
         newest.lately as level,
         'drift' as rule
-    from (
-        select
-            *,
-            least(level_length - $drift_points, $drift_baseline_points) + 1 as origin_length
-        from ahead
-        where is_due
-    ) as newest
-    inner join (select *, level_length as origin_length from ahead) as origin using (series_id, origin_length)
+    from drift_tests as newest
+    inner join ahead as origin on newest.series_id = origin.series_id and origin_length + 1 = origin.level_length
     where
         origin.baseline_length >= $drift_points / 2
         and abs(level - baseline)

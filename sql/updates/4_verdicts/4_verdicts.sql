@@ -53,13 +53,20 @@ restless as (
     having count(*) >= $flaky_changes
 ),
 
+looked_back as (
+    select
+        *,
+        position - span - unnest(range($flaky_points)) as member
+    from restless
+),
+
 -- A restless series is flaky only at a level that it has reached before.
 flaky as (
     select
         restless.series_id,
         restless.position,
         true as is_flaky
-    from (select *, position - span - unnest(range($flaky_points)) as member from restless) as restless
+    from looked_back as restless
     inner join points as earlier on restless.series_id = earlier.series_id and restless.member = earlier.position
     inner join points as newest on restless.series_id = newest.series_id and restless.position = newest.position
     inner join batch on newest.night = batch.night
