@@ -8,7 +8,8 @@
 -- Reads raw.results and raw.accuracy.
 create or replace view accuracy as
 select
-    cases.*,
+    result.run_id,  -- not that of `cases`, or DuckDB would not push a filter on it into the joins below
+    cases.* exclude (run_id),
     result.status,
     result.detail,
     measured.kind,

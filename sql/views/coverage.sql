@@ -5,7 +5,8 @@
 -- Reads raw.coverage, or an import.
 create or replace view coverage as
 select
-    cases.*,
+    result.run_id,  -- not that of `cases`, or DuckDB would not push a filter on it into the joins below
+    cases.* exclude (run_id),
     result.status,
     result.detail,
     coalesce(measured.graphs, imported.measures['graphs']::integer) as graphs,

@@ -31,10 +31,7 @@ select
     result.detail,
     coalesce(diagnosis.failure, checked.status) as failure,
     checked.blame,
-    case
-        when diagnosis.operator is not null and diagnosis.culprit is not null
-            then left(sha256(diagnosis.operator || chr(10) || diagnosis.culprit), 12)
-    end as fault,
+    fault_id(diagnosis.operator, diagnosis.culprit) as fault,
     diagnosis.* exclude (run_id, case_id, failure),
     bisected.first_bad,
     bisected.run_id as bisection,

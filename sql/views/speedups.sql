@@ -9,7 +9,8 @@
 -- Reads staging.timings and the raw tables, or an import.
 create or replace view speedups as
 select
-    cases.*,
+    result.run_id,  -- not that of `cases`, or DuckDB would not push a filter on it into the joins below
+    cases.* exclude (run_id),
     result.status,
     result.detail,
     coalesce(timing.eager_ms, imported.measures['eager_ms']) as eager_ms,

@@ -9,7 +9,8 @@ with wanted as (
         series_id,
         kind,
         worse,
-        min_amount
+        min_amount,
+        if(kind = 'exact', $flaky_points + 1, $history_points) as points_needed
     from new_points
     where kind is not null
 ),
@@ -21,9 +22,10 @@ stored as not materialized (
         value,
         is_mismatch,
         code,
-        noise
+        noise,
+        points_needed
     from staging.points
-    semi join wanted using (series_id)
+    inner join wanted using (series_id)
 ),
 
 -- Reading all of a long history is slow, so older runs are searched only for the series that have gaps.
@@ -38,32 +40,29 @@ latest_runs as (
 ),
 
 without_gaps as (
-    select series_id from latest_runs
+    select
+        series_id,
+        max(night, $history_points)[min(points_needed)] as oldest_night
+    from latest_runs
     group by series_id
-    having count(*) >= $history_points
+    having oldest_night is not null
 ),
 
-searched as (
-    from latest_runs
-    semi join without_gaps using (series_id)
+oldest as materialized (
+    from without_gaps
     union all
+    select
+        series_id,
+        max(night, $history_points)[min(points_needed)] as oldest_night  -- null if it has fewer
     from stored
     semi join (from wanted anti join without_gaps using (series_id)) using (series_id)
+    group by series_id
 ),
 
 latest as (
-    select unnest(arg_max(searched, night, $history_points), recursive := true) from searched
-    group by series_id
-),
-
-oldest as (
-    select
-        series_id,
-        min(night) as oldest_night
-    from latest
-    semi join (from wanted where kind != 'exact') using (series_id)
-    group by series_id
-    having count(*) = $history_points
+    from stored
+    inner join oldest using (series_id)
+    where night >= coalesce(oldest_night, 0)
 ),
 
 continued_levels as (
@@ -72,6 +71,7 @@ continued_levels as (
         oldest_night,
         coalesce(max(level_from) filter (where level_from <= oldest_night), 0) as level_from
     from oldest
+    semi join (from wanted where kind != 'exact') using (series_id)
     left join (
         from staging.changes anti join staging.outliers using (series_id, night)
         where verdict != 'suspect'
@@ -91,13 +91,13 @@ first_points as (
 ),
 
 old_points as (
-    from latest
+    select * exclude (points_needed, oldest_night) from latest
     union all by name
     from first_points
 ),
 
 together as (
-    from old_points
+    select * exclude (points_needed) from old_points
     inner join wanted using (series_id)
     union all by name
     select
