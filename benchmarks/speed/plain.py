@@ -45,6 +45,7 @@ def model(file: str, pairs: str = "1", compiles: str = "1", backend: str = "indu
 def program(file: str) -> None:
     cache = shutil.copytree(Path(tempfile.gettempdir(), "warm"), tempfile.mkdtemp(), dirs_exist_ok=True)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
+    sys.path.insert(0, str(Path.cwd()))
     runpy.run_path(file)
 
 

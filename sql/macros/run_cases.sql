@@ -6,9 +6,10 @@ create or replace macro run_cases(run) as table
             planned.case_id,
             arg_min(coalesce(result.status, 'missing'), stages.importance)
             filter (where result.status is distinct from 'pass') as failure
-        from (from raw.planned where run_id = run) as planned
+        from raw.planned
         inner join registry.stages using (stage)
-        left join (from raw.results where run_id = run) as result using (stage, case_id)
+        left join raw.results as result using (run_id, stage, case_id)
+        where planned.run_id = run  -- noqa: RF02
         group by planned.case_id
     )
 
@@ -28,9 +29,10 @@ create or replace macro run_cases(run) as table
         coalesce(timed.compiled_ms, kernel.compiled_ms) as compiled_ms,
         timed.cold_compile_s,
         timed.compiled_peak_mb
-    -- Each side is filtered by itself, or DuckDB would join the whole history first.
-    from (from cases where run_id = run) as planned
+    from cases as planned
     inner join outcomes using (case_id)
-    left join (from coverage where run_id = run) as captured using (case_id)
-    left join (from speedups where run_id = run) as timed using (case_id)
-    left join (from staging.timings where run_id = run and stage = 'microbench') as kernel using (case_id);
+    left join coverage as captured using (run_id, case_id)
+    left join speedups as timed using (run_id, case_id)
+    left join staging.timings as kernel
+        on planned.run_id = kernel.run_id and planned.case_id = kernel.case_id and kernel.stage = 'microbench'
+    where planned.run_id = run;  -- noqa: RF02

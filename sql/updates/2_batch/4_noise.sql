@@ -6,8 +6,7 @@
 --   spike          the largest jump for a single run that the series has shown
 --   is_refuted     true if a second measurement showed the point to be noise
 --   good_night     the run that the point was measured against again, if that confirmed it
--- Noise is estimated from the differences between points, because an old step inflates only a few of those. The points
--- are some runs apart, so that noise which lasts for several runs counts too.
+-- Noise is estimated from the differences between points, because an old step inflates only a few of those.
 create or replace temp table noisy_points as
 with differences as (
     select
@@ -21,7 +20,7 @@ with differences as (
         (code is not distinct from previous_code) as same_code,
         score - lag(score) over in_order as move,
         lag(score) over in_order - lag(score, 2) over in_order as previous_move,
-        abs(if(is_young, move, score - lag(score, $difference_lag) over in_order)) as difference,
+        abs(score - lag(score, $difference_lag) over in_order) as difference,
         if(move * previous_move < 0, least(abs(move), abs(previous_move)), 0) as there_and_back
     from points
     where kind != 'exact'
@@ -32,12 +31,9 @@ with differences as (
 observed as (
     select
         *,
-        -- A step inflates several distant differences, and only one between neighbours. So those set a limit.
-        $sigma_per_difference * least(
-            quantile_cont(difference, $difference_quantile) over earlier,
-            $max_lasting_noise * quantile_cont(abs(move), $difference_quantile) over earlier
-        ) as raw_sigma,
-        least(1, count(difference) over earlier / $trusted_differences) as trust,
+        quantile_cont(abs(move), $difference_quantile) over earlier as near,
+        quantile_cont(difference, $difference_quantile) over earlier as far,
+        least(1, count(move) over earlier / $trusted_differences) as trust,
         coalesce(max(there_and_back) over earlier, 0) as spike
     from differences
     window earlier as (
@@ -49,6 +45,10 @@ observed as (
 sigmas as (
     select
         *,
+        -- If distant points differ more than neighbours, the noise lasts, and a few bad runs in a row prove less.
+        -- Old steps have the same effect, so there is a limit, and a young series cannot tell the two apart.
+        if(is_young or near = 0, 1, least(far / near, $max_lasting_noise)) as lasting,
+        $sigma_per_difference * near * (1 + lasting) / 2 * greatest(lasting, 1) as raw_sigma,
         greatest($min_sigma, raw_sigma) * (1 + $small_sample_points / greatest(earlier_points, $small_sample_points))
             as observed_sigma,
         -- Among very few differences a large one may be a step, so it counts only partly.
@@ -75,8 +75,8 @@ measured_again as (
 
 select
     sigmas.* exclude (
-        previous_noise, previous_code, previous_move, difference, there_and_back, under_test, raw_sigma, trust,
-        observed_sigma, between_runs, assumed_sigma
+        previous_noise, previous_code, previous_move, difference, there_and_back, under_test, near, far, lasting,
+        raw_sigma, trust, observed_sigma, between_runs, assumed_sigma
     ),
     greatest(sqrt(learned_sigma ** 2 + assumed_sigma ** 2), noise) as sigma,
     coalesce(measured_again.verdict = 'refuted', false) as is_refuted,
