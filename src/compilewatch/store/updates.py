@@ -2,10 +2,14 @@
 
 from duckdb import DuckDBPyConnection
 
+from compilewatch.progress_bar import Work, working
 from compilewatch.store import schema
 
 _CASES_AT_ONCE = 200_000  # planned cases of any stage, which bounds the memory that a batch needs
-_UNJUDGED_RUN = "from runs anti join staging.nights using (run_id) where experiment is null limit 1"
+_RUNS_AT_ONCE = 1000  # each open episode is compared with all of a batch's later points
+_UNJUDGED_RUNS = "select count(*) from runs anti join staging.nights using (run_id) where experiment is null"
+_REPEATED_TIMES = "select count(*) from noisy_points where kind = 'time' and earlier_points > 0"
+_POINTS_LEFT = "select coalesce(sum(last_position - judged_to), 0) from cursors"
 _TABLES_BY_RUN = """
     select schema_name, table_name from duckdb_columns() semi join duckdb_tables() using (table_oid)
     where column_name = 'run_id' and schema_name in ('raw', 'staging')
@@ -31,22 +35,28 @@ def forget(database: DuckDBPyConnection, journals: list[str], notes: str) -> Non
 
 def judge(database: DuckDBPyConnection) -> None:
     """Look for regressions in each run that has no verdicts yet, using only the earlier runs of its track."""
-    database.execute("set variable max_cases = ?", [_CASES_AT_ONCE])
-    while database.execute(_UNJUDGED_RUN).fetchall():
-        database.execute(f"begin; {_scripts('2_batch')} commit;")
-        [find_outliers] = database.extract_statements(_scripts("outliers/find.sql"))
-        forget_outliers = _scripts("outliers/forget.sql", "2_batch/3_recent_history.sql")
-        detection = database.extract_statements(_scripts("3_detect"))
-        for (night,) in database.execute("select night from batch order by night").fetchall():
-            database.execute("set variable night = ?::integer", [night])
+    database.execute(f"set variable max_cases = {_CASES_AT_ONCE}; set variable max_runs = {_RUNS_AT_ONCE}")
+    with working("Looking for regressions", _number(database, _UNJUDGED_RUNS)) as work:
+        while work.done < (work.total or 0):
             database.begin()
-            [(outliers,)] = database.execute(find_outliers).fetchall()
-            if outliers:
-                database.execute(forget_outliers)
-            for statement in detection:
-                database.execute(statement)
+            _judge_batch(database, work)
             database.commit()
-        database.execute(_scripts("4_explain"))
+
+
+def _judge_batch(database: DuckDBPyConnection, work: Work) -> None:
+    database.execute(_scripts("2_batch"))
+    runs_before, runs = work.done, _number(database, "select count(*) from batch")
+    if _number(database, _REPEATED_TIMES):
+        while _number(database, _scripts("machine")):  # the rows that it has changed
+            pass
+    next_changes = _scripts("3_levels")
+    points = left = _number(database, _POINTS_LEFT)
+    while left:
+        database.execute(next_changes)
+        left = _number(database, _POINTS_LEFT)
+        work.reach(runs_before + runs * (1 - left / points))
+    database.execute(_scripts("4_verdicts"))
+    work.reach(runs_before + runs)
 
 
 def load_ids(database: DuckDBPyConnection) -> None:
@@ -65,6 +75,11 @@ def match_acceptances(database: DuckDBPyConnection) -> None:
 
 def _set_touched(database: DuckDBPyConnection, run_ids: list[str]) -> None:
     database.execute("create or replace temp table touched as select unnest(?::varchar[]) as run_id", [run_ids])
+
+
+def _number(database: DuckDBPyConnection, sql: str) -> int:
+    [(number,)] = database.execute(sql).fetchall()
+    return int(number)
 
 
 def _scripts(*names: str) -> str:
