@@ -39,6 +39,13 @@ def render_report(home: Home, run_id: str | None, output_format: str, others: Se
         return _render(_read(database, run_id, others), home, output_format)
 
 
+@retry_if_rebuilt
+def render_verdict(home: Home, run_id: str) -> str:
+    """Return the one-line summary with which a report starts."""
+    with reading(home) as database:
+        return _verdict(_read(database, run_id))
+
+
 def write_html_report(home: Home, run_id: str, progress: Progress) -> None:
     """Write the HTML report. The results are already stored, so a failure here does not fail the run."""
     with _tolerating_failure(progress):
@@ -52,8 +59,11 @@ def write_and_summarize(home: Home, run_id: str, progress: Progress) -> tuple[st
         report = _read(database, run_id)
         with _tolerating_failure(progress):
             _write_page(home, run_id, _render(report, home, "html"))
-        summary = verdict(report[0]) if isinstance(report, list) else experiment_verdict(report)
-        return summary, _render(report, home, "markdown")
+        return _verdict(report), _render(report, home, "markdown")
+
+
+def _verdict(report: ExperimentReport | list[RunReport]) -> str:
+    return verdict(report[0]) if isinstance(report, list) else experiment_verdict(report)
 
 
 @contextlib.contextmanager
