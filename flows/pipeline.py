@@ -48,6 +48,12 @@ def recheck(run: Run) -> None:
 
 
 @task_with_retries
+def fuzz(run: Run) -> None:
+    """Check generated programs for some minutes. Each fault that it finds goes on to the accuracy stage."""
+    run.run_stage("fuzz")
+
+
+@task_with_retries
 def coverage(run: Run) -> None:
     """Count the operators that Dynamo captures, and list its graph breaks and recompiles."""
     run.run_stage("coverage")
@@ -111,7 +117,7 @@ def diagnose(run: Run) -> None:
 STAGE_TASKS = {
     each.name: each
     for each in (
-        *(environment, load, coverage, accuracy, performance, watch, profile, tune),
+        *(environment, load, fuzz, coverage, accuracy, performance, watch, profile, tune),
         *(cache, microbench, exporters, diagnose),
     )
 }

@@ -1,5 +1,6 @@
 """The accuracy stage: compile each case from an empty cache, and compare it with eager and with float64."""
 
+import math
 from functools import partial
 
 import torch
@@ -15,6 +16,8 @@ from compilewatch.engine.checking.baseline import AccuracyBaseline, summarize_ou
 from compilewatch.engine.checking.model_check import CheckSetup
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.checking.workloads import check_workload
+from compilewatch.engine.fuzzing.faults import FAULTS, Fault, check_once, script_output
+from compilewatch.engine.fuzzing.running import check_program
 from compilewatch.engine.process.children import ProcessSpec
 from compilewatch.engine.process.phases import COMPILED_PHASE
 from compilewatch.engine.ranks import describe_different_graphs, own_rank
@@ -28,13 +31,15 @@ from compilewatch.stages.isolation.placement import thread_count
 from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 from compilewatch.stages.shared.outcomes import to_outcome
 from compilewatch.stages.shared.recorder import CompileRecorder, prepare_timed_compile
-from compilewatch.stages.sources import model_of
+from compilewatch.stages.sources import model_of, skip_reason
 from compilewatch.stages.sources.user_files import script_for
 
 
 def run_case(case: Case, job: Job) -> CaseCoroutine:
     """Check the case. If the compiler is at fault, write a repro script and find the layer to blame."""
     model, folder = model_of(case, job.device), case_folder(case.id, job)
+    if case.source.kind == "generated":
+        return (yield from _check_generated(model, case, job))
     result = yield ProcessSpec(partial(_check, model, case, job), case.timeout)
     outcome = result.outcome
     if (saved := SavedFacts.of(case.source.target)) and (missed := _missed_fault(saved, outcome)):
@@ -57,6 +62,20 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     layer = (yield from find_faulty_layer(model, outcome.status, trials)) if is_fault else None
     accuracy = accuracy.model_copy(update={"blame": layer, "repro": job.stored_path(repro)})
     return outcome.model_copy(update={"accuracy": accuracy})
+
+
+def _check_generated(model: Model, case: Case, job: Job) -> CaseCoroutine:
+    if reason := skip_reason(case.compiler, model.device):
+        return Outcome(status="skipped", detail=reason)
+    program, repro = Fault.from_fields(case.source.options).program, job.artifacts / f"{case.id}-repro.py"
+    trials = Trials(case_folder(case.id, job) / "checks", math.inf, case.timeout)
+    outcome = to_outcome(verdict := (yield from check_once(program, model, trials)))
+    if verdict.status not in FAULTS:
+        return outcome
+    has_script = (yield from script_output(program, model, verdict, repro, trials)) is not None
+    layer = yield from find_faulty_layer(model, verdict.status, trials, partial(check_program, program))
+    found = {"blame": layer, "repro": job.stored_path(repro) if has_script else None}
+    return outcome.model_copy(update={"accuracy": (outcome.accuracy or Accuracy()).model_copy(update=found)})
 
 
 def _missed_fault(saved: SavedFacts, outcome: Outcome) -> Outcome | None:

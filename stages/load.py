@@ -6,8 +6,13 @@ import sys
 from pathlib import Path
 
 from compilewatch.contract.case import Case
+from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Load, Outcome
+from compilewatch.contract.names import OPERATOR_PREFIX
+from compilewatch.contract.patterns import filter_cases, override_for
+from compilewatch.contract.stages import ACCURACY
+from compilewatch.engine.internals.operator_samples import dtype_for, operator_infos
 from compilewatch.engine.internals.tensor_kinds import dtype_name
 from compilewatch.engine.origins import defining_modules, module_files
 from compilewatch.engine.process import threads
@@ -24,6 +29,8 @@ def run_case(case: Case, job: Job) -> Outcome:
     model, imported_before = model_of(case, job.device), set(sys.modules)
     if reason := skip_reason(case.compiler, model.device):
         return Outcome(status="skipped", detail=reason)
+    if case.source.emits_cases:
+        return _list_operators(case, job)
     workload = model.new_workload()
     instance = workload.instance
     parameters = sum(parameter.numel() for parameter in workload.state()["parameter"].values())
@@ -37,6 +44,24 @@ def run_case(case: Case, job: Job) -> Outcome:
     digest = source_hash(case, instance.model, set(imported))
     load = Load(parameters=parameters, input_shapes=", ".join(shapes), batch_size=batch_size, source_hash=digest)
     return Outcome(status="pass", load=load)
+
+
+def _list_operators(suite: Case, job: Job) -> Outcome:
+    """Emit a case for each operator that this torch has for the dtype and the device."""
+    with phase("importing torch's samples of its operators", "inconclusive"):
+        infos = operator_infos()
+    cases, wanted = [], suite.dtype if "dtype" in suite.source.options else None
+    for name, info in infos.items():
+        if info.has_nondeterministic_output or not dtype_for(info, wanted, job.device):
+            continue
+        spec, source = OPERATOR_PREFIX + name, suite.source.model_copy(update={"kind": "operator", "target": name})
+        override = override_for(spec, job.config)
+        settings = {"timeout": override.timeout or suite.timeout, "skip": override.skip}
+        cases.append(suite.model_copy(update={"model": spec, "spec": spec, "source": source, **settings}))
+    if not (cases := filter_cases(cases, job.config)):
+        return Outcome(status="inconclusive", detail="the config's `include` and `exclude` leave no operator")
+    emits = [Emitted(stages=[ACCURACY], case=case) for case in cases]
+    return Outcome(status="pass", detail=f"{len(cases)} to check", emits=emits)
 
 
 def source_hash(case: Case, model: object, imported_modules: set[str]) -> str:

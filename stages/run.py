@@ -88,13 +88,16 @@ def _read_round_requests(pipe: Path) -> Iterator[RoundRequest]:
 def _preload(stage: ModuleType, job: Job) -> None:
     """Import the models' libraries and warm up the compiler, so that every forked child inherits them."""
     from compilewatch.engine import devices
-    from compilewatch.engine.internals import toolchain
+    from compilewatch.engine.internals import operator_samples, toolchain
     from compilewatch.stages import sources as models
 
     with placement.sharing_device(job):
         for name in models.libraries_to_preload(job.cases):
             with contextlib.suppress(Exception):  # a case that needs a broken library reports the error itself
                 pkgutil.resolve_name(name)
+        if any(case.source.kind in ("operator", "operators") for case in job.cases):
+            with contextlib.suppress(Exception):
+                operator_samples.operator_infos()
         toolchain.preload_compiler()
         # A program is a process of its own, so it would not inherit a warm-up.
         compiles = getattr(stage, "COMPILES", True) and not job.runs_programs

@@ -1,5 +1,5 @@
 -- One row per run and planned case, whether or not it has a result.
--- - `kind` is model, kernel, exporter or program.
+-- - `kind` is model, kernel, exporter, program or campaign.
 -- Reads raw.planned, and the kind of case that each stage takes from registry.stages.
 create or replace view case_kinds as
 select distinct

@@ -17,6 +17,7 @@ from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.minimal_running import ScriptRun, run_script
 from compilewatch.engine.search.trials import BudgetSpent, Trials
 from compilewatch.stages.diagnose.diagnosis import Diagnoser
+from compilewatch.stages.diagnose.generated import diagnose_generated
 from compilewatch.stages.diagnose.saved_calls import diagnose_saved_call
 from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
 
@@ -26,9 +27,13 @@ def run_case(case: Case, job: Job) -> CaseCoroutine:
     try:
         if case.id in job.earlier_faults:
             return (yield from _look_for(job.earlier_faults[case.id], trials))
+        if case.source.kind == "generated":
+            return (yield from diagnose_generated(case, job, job.failures[case.id], trials))
         if saved := SavedFacts.of(case.source.target):
             return (yield from diagnose_saved_call(case, job, job.failures[case.id], trials, saved))
         return (yield from Diagnoser(case, job, job.failures[case.id], trials).run())
+    except BudgetSpent:
+        return Outcome(status="inconclusive", detail=f"the budget of {job.config.diagnose.budget:g} s ran out")
     except Exception as error:  # this runs in the parent, where it would end the other cases too
         traceback.print_exc()
         return Outcome(status="inconclusive", detail=f"compilewatch itself failed: {describe_error(error)}")

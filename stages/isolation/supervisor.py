@@ -3,8 +3,9 @@
 import fcntl
 import select
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
+from typing import Any
 
 from compilewatch.contract.job import Job
 from compilewatch.contract.measurements import Outcome
@@ -15,7 +16,7 @@ from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.stages.isolation import placement
 from compilewatch.stages.isolation.log import CaseLog
 from compilewatch.stages.isolation.process import ChildProcess
-from compilewatch.stages.isolation.protocol import CaseCoroutine, case_folder
+from compilewatch.stages.isolation.protocol import CaseCoroutine, SideBySide, case_folder
 from compilewatch.stages.isolation.rank_group import RankGroup, missing_devices
 
 _POLL_SECONDS = 0.1
@@ -25,11 +26,13 @@ _Starters = dict[str, Callable[[], CaseCoroutine]]  # by case id
 @dataclass
 class _RunningCase:
     case_id: str
-    coroutine: CaseCoroutine
+    coroutine: Generator[Any, Any, Any]
     gpu: int  # see placement.py
     log: CaseLog = field(default_factory=CaseLog)
     seconds: float = 0
     ran_beside_others: bool = False
+    whole: "_RunningCase | None" = None  # the case, if this is one of the searches that it runs side by side
+    searches_left: int = 0
 
 
 class Supervisor:
@@ -45,10 +48,11 @@ class Supervisor:
     def run(self, starters: _Starters, meanwhile: Callable[[], None] | None = None) -> None:
         """Run all the cases. `meanwhile` is work for this process, which it does once the first cases have started."""
         try:
-            single = {case_id: start for case_id, start in starters.items() if case_id not in self._ranks}
+            # A case with several ranks needs all the cores or GPUs, and so does a campaign.
+            wide = {*self._ranks, *(case.id for case in self._job.cases if case.source.kind == "campaign")}
+            single = {case_id: start for case_id, start in starters.items() if case_id not in wide}
             self._run(single, placement.parallel_cases(self._job), meanwhile)
-            # A case with several ranks needs all the cores or GPUs.
-            alone = [*self._to_retry_alone, *(case_id for case_id in starters if case_id in self._ranks)]
+            alone = [*self._to_retry_alone, *(case_id for case_id in starters if case_id in wide)]
             self._run({case_id: starters[case_id] for case_id in alone}, 1)
         finally:
             for process in self._running:
@@ -83,14 +87,23 @@ class Supervisor:
 
     def _advance(self, case: _RunningCase, result: ProcessResult[Outcome] | None) -> None:
         """Give a case the result of its last process, and then start its next process or write its outcome."""
-        if result and result.outcome.status == "oom" and case.ran_beside_others:
+        if result and result.outcome.status == "oom" and case.ran_beside_others and not case.whole:
             self._to_retry_alone.append(case.case_id)  # the other cases may have been the cause
             return
         case.seconds += result.seconds if result else 0
         try:
             spec = case.coroutine.send(result) if result else next(case.coroutine)
         except StopIteration as finished:
-            self._write_result(case, finished.value)
+            if case.whole:
+                self._end_search(case, case.whole)
+            else:
+                self._write_result(case, finished.value)
+            return
+        if isinstance(spec, SideBySide):
+            case.searches_left = len(spec.searches)
+            for number, search in enumerate(spec.searches):
+                gpu = number % (len(self._job.gpus) or 1)
+                self._advance(_RunningCase(case.case_id, search, gpu, case.log, whole=case), None)
             return
         job, folder = self._job, case_folder(case.case_id, self._job)
         ranks = self._ranks.get(case.case_id, 1) if spec.on_every_rank else 1
@@ -101,6 +114,11 @@ class Supervisor:
         else:
             locked = placement.gpus_of_case(job, case.gpu)
             self._running[ChildProcess(spec, job, case.gpu, folder, case.log, locked)] = case
+
+    def _end_search(self, search: _RunningCase, case: _RunningCase) -> None:
+        case.seconds, case.searches_left = max(case.seconds, search.seconds), case.searches_left - 1
+        if not case.searches_left:
+            self._advance(case, None)
 
     def _write_result(self, case: _RunningCase, outcome: Outcome) -> None:
         job, secrets = self._job, Secrets(commands_of(self._job.cases).values())

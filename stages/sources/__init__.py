@@ -23,6 +23,7 @@ SOURCES = {
     "timm": f"{__name__}.vision",
     "torchvision": f"{__name__}.vision",
     "torchbench": f"{__name__}.torchbench",
+    "operator": f"{__name__}.operators",
 }
 
 
@@ -31,12 +32,13 @@ def model_of(case: Case, device: str) -> Model:
     return Model(
         get_device(device),
         Variant(**case.compiler.model_dump()),
-        builder=f"{SOURCES[case.source.kind]}:build",
+        builder=f"{SOURCES[case.source.kind]}:build" if case.source.kind in SOURCES else "",
         source=case.source.model_dump(),
         mode=case.mode,
         workload=case.workload,
         dtype=case.dtype,
         batch_size=case.batch_size,
+        has_fixed_inputs=case.source.kind == "operator",
     )
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from compilewatch.contract.home import Home
@@ -14,6 +15,7 @@ from compilewatch.planning.derived import incremental
 from compilewatch.planning.plan import make_plan
 from compilewatch.report.progress import Progress
 from compilewatch.store.database import reading
+from compilewatch.store.faults import kept_faults
 
 COMMAND = str(Path(sys.executable).with_name("compilewatch"))
 WITHOUT_INDUCTOR = {"variants": ["traced"], "custom_variants": {"traced": {"backend": "eager"}}}
@@ -66,7 +68,8 @@ class Measurer:
             "models": [*write_models(stored.folder, sources or {}), *specs],
             **settings,
         }
-        plan = incremental(make_plan(load_config(None, flags), stored.folder), is_incremental)
+        faults_on = partial(kept_faults, stored.home)
+        plan = incremental(make_plan(load_config(None, flags), stored.folder, faults_on=faults_on), is_incremental)
         run = Run.new(stored.home, plan, Progress())
         with run.in_progress():
             for stage in run.plan.stages:

@@ -16,10 +16,18 @@ from compilewatch.contract.workloads import INFERENCE, Mode
 class Source(FrozenModel):
     """Where a case's model, kernel or program is loaded from."""
 
-    kind: Literal["file", "module", "hf", "timm", "torchvision", "torchbench", "kernel", "exporter_case", "program"]
+    kind: Literal[
+        "file", "module", "hf", "timm", "torchvision", "torchbench", "operator", "kernel", "exporter_case", "program",
+        "operators", "campaign", "generated",
+    ]  # fmt: skip
     target: str  # a path, a module, a library's name for the model, or the folder in which a program runs
     attribute: str | None = None  # the function or class in a file or module
     options: dict[str, JsonValue] = {}
+
+    @property
+    def emits_cases(self) -> bool:
+        """Whether it stands for cases that only its stage can list, and sends to the accuracy stage."""
+        return self.kind in ("operators", "campaign")
 
     @property
     def is_private(self) -> bool:

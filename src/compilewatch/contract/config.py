@@ -15,6 +15,7 @@ from compilewatch.contract.devices import DeviceChoice
 from compilewatch.contract.diagnosis import DiagnoseSettings
 from compilewatch.contract.experiments import CompareSettings
 from compilewatch.contract.exporters import ExporterSettings
+from compilewatch.contract.fuzzing import FuzzSettings
 from compilewatch.contract.microbench import MicrobenchSettings
 from compilewatch.contract.names import DType
 from compilewatch.contract.programs import ProgramSettings, WatchSettings
@@ -84,7 +85,7 @@ class Config(FrozenModel):
     # What to measure
     suites: list[Name] = Field([], description="Built-in sets of models or kernels.")
     """The built-in sets of cases to run: `smoke`, `huggingface`, `timm`, `torchvision`, `workloads`, `cache`,
-    `kernels` or `exporters`. If there are no suites, models or programs, `smoke` runs.
+    `operators`, `kernels` or `exporters`. If there are no suites, models or programs, `smoke` runs.
     """
     models: list[Name] = Field([], description="Your own models, or single entries of a suite.")
     """Your own models, or single entries of a suite. docs/models.md lists the ways to name a model."""
@@ -98,7 +99,7 @@ class Config(FrozenModel):
     overrides: dict[str, ModelOverride] = {}
     stages: list[Stage] = Field([], description="The stages that these need are run too.")
     """The stages to run. The stages that they depend on run too. If the list is empty, all stages run except
-    `profile`, `tune`, `cache` and `exporters`. `diagnose` runs only for models that fail `accuracy`.
+    `fuzz`, `profile`, `tune`, `cache` and `exporters`. `diagnose` runs only for models that fail `accuracy`.
     """
     modes: list[Mode] = Field([INFERENCE], min_length=1, description="What one step of the model does.")
     """What one step of the model does. `inference` is the forward pass without gradients, and `training` is the
@@ -172,6 +173,7 @@ class Config(FrozenModel):
     watch: WatchSettings = WatchSettings()
     diagnose: DiagnoseSettings = DiagnoseSettings()
     tune: TuneSettings = TuneSettings()
+    fuzz: FuzzSettings = FuzzSettings()
     regressions: RegressionSettings = RegressionSettings()
     compare: CompareSettings = CompareSettings()
 

@@ -9,6 +9,7 @@ from compilewatch.contract.caches import CacheCheck
 from compilewatch.contract.diagnosis import Diagnosis, Failure, WorkaroundCheck
 from compilewatch.contract.emitted import Emitted
 from compilewatch.contract.exporters import ExportResult
+from compilewatch.contract.fuzzing import CampaignResult
 from compilewatch.contract.microbench import Microbench
 from compilewatch.contract.names import FindingKind, Layer, Status
 from compilewatch.contract.profiles import Profile
@@ -274,6 +275,7 @@ class Outcome(FrozenModel):
     microbench: Microbench | None = None
     export: ExportResult | None = None
     program: Program | None = None
+    campaign: CampaignResult | None = None
     diagnosis: Diagnosis | None = None
     workaround_check: WorkaroundCheck | None = None
 

@@ -27,3 +27,7 @@ INTERPRETER_LIMITS = (
     "Triton's interpreter ran the kernels on a CPU. That cannot show races, wrong machine code from Triton or ptxas, "
     "a GPU's rounding, CUDA graphs, cuBLAS, cuDNN or speed"
 )
+
+# The names of these cases start so. Each is a value for --model too.
+OPERATOR_PREFIX, FAULT_PREFIX = "operator:", "fault:"
+OPERATORS = "operators"  # the suite

@@ -11,6 +11,7 @@ ACCURACY = "accuracy"
 PERFORMANCE = "performance"
 PROFILE = "profile"
 DIAGNOSE = "diagnose"
+FUZZ = "fuzz"
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class StageSpec:
 
     name: str
     needs: str | None  # a case enters this stage only if it passed that one
-    cases: Literal["model", "kernel", "exporter", "program"] | None = "model"  # the kind of case that it takes
+    cases: Literal["model", "kernel", "exporter", "program", "campaign"] | None = "model"  # the kind that it takes
     when: Literal["by default", "on request"] = "by default"
     suite: str | None = None  # a suite that requests this stage
     network: bool = False  # whether it may download, and so gets the user's tokens
@@ -36,6 +37,7 @@ STAGES = {
     for spec in (
         StageSpec(ENVIRONMENT, needs=None, cases=None),
         StageSpec("load", needs=ENVIRONMENT, network=True),
+        StageSpec(FUZZ, needs=ENVIRONMENT, cases="campaign", suite=FUZZ, when="on request"),
         StageSpec("coverage", needs="load"),
         StageSpec("accuracy", needs="load"),
         StageSpec("performance", needs="accuracy", timed=True, runs_at_speed=True),

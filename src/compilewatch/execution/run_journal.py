@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -121,6 +121,16 @@ class RunJournal:
         """The planned cases and the emitted ones, by id."""
         return self.plan.cases | self._new_cases if self._new_cases else self.plan.cases
 
+    def with_emitted(self, case_ids: Collection[str]) -> set[str]:
+        """Return these ids, and those of the cases that their results so far have emitted."""
+        outcomes = (outcome for (_, case_id), outcome in self.outcomes.items() if case_id in case_ids)
+        return {*case_ids, *(each.case.id for outcome in outcomes for each in outcome.emits if each.case)}
+
+    def planning_emitted(self, plan: Plan) -> Plan:
+        """Return this run's plan, or a changed copy of it, with the emitted cases listed as if they were planned."""
+        later = {stage: self.cases_of(stage) for stage in plan.stages if not STAGES[stage].follows_failure}
+        return plan.model_copy(update={"cases": plan.cases | self._new_cases, "stages": plan.stages | later})
+
     def emitted_for(self, stage: Stage) -> dict[str, Emitted]:
         """Return what the results so far have sent to a stage, by case id."""
         return {case_id: each for case_id, each in self._all_emitted() if stage in each.stages}
@@ -143,7 +153,7 @@ class RunJournal:
 
         if any(STAGES[stage].follows_failure for stage in self.plan.stages):
             found = open_workarounds(self.home, self.run_id, self.plan.device, self.plan.config.track)
-            self.workarounds = {each: found[each] for each in self.plan.cases if each in found}
+            self.workarounds = {each: found[each] for each in self.cases if each in found}
 
     def look_up_passing_runs(self) -> None:
         """Read from the database which earlier runs an incremental run may build on."""

@@ -100,7 +100,8 @@ class Bisection:
     def new_run(self, rank: int) -> Run:
         """Return a run of the target's case in one version, without the timed stages unless it needs them."""
         without = () if is_timed(self.target.metric) else TIMED_STAGES
-        plan, side = only_cases(self.ends.plan, {self.target.case_id}, without), self._sides[rank]
+        plan = only_cases(self.ends.head.journal.planning_emitted(self.ends.plan), {self.target.case_id}, without)
+        side = self._sides[rank]
         side = replace(side, environment=side.environment or earlier_runs.environment_for(self._home, side, plan))
         return self.ends.new_run(side, plan, self.ends.id)
 

@@ -25,6 +25,20 @@ _BISECTABLE_REGRESSIONS = """
     qualify row_number() over (partition by finding order by list_position($metrics, metric)) = 1
     order by severity desc, model
 """
+# A fault that a campaign has just found has no history. It may have come with the track's latest change of torch.
+_NEW_FAULTS = """
+    select
+        bad.run_id, null as finding, case_id, model, 'accuracy_status' as metric, true as torch_changed,
+        arg_max(good.run_id, good.ordered_at) as last_good_run, bad.run_id as first_bad_run
+    from (from raw.faults where run_id = $run)
+    inner join cases using (run_id, case_id)
+    inner join runs as bad using (run_id)
+    inner join runs as good
+        on (good.track, good.device) = (bad.track, bad.device) and good.ordered_at < bad.ordered_at
+    where good.torch_version != bad.torch_version and good.runner != 'import' and good.experiment is null
+    group by bad.run_id, case_id, model
+    order by model
+"""
 
 
 def find_regression(home: Home, regression_id: str) -> Row:
@@ -38,8 +52,10 @@ def find_regression(home: Home, regression_id: str) -> Row:
 
 
 def new_regressions(home: Home, run_id: str) -> list[Row]:
-    """Return the open regressions that a run found and that have not been bisected, the most severe first."""
-    return _select(home, "regressions.run_id = $run and regressions.state = 'open' and bisection is null", run_id)
+    """Return the open regressions that a run found and that have not been bisected, and then its new faults."""
+    found = _select(home, "regressions.run_id = $run and regressions.state = 'open' and bisection is null", run_id)
+    with reading(home) as database:
+        return [*found, *select(database, _NEW_FAULTS, run_id)]
 
 
 def bisection_of(home: Home, regression: Row, current: Config, progress: Progress) -> Bisection:

@@ -82,7 +82,7 @@ def torch_side(version: str) -> Side:
 
 def plan_again(run: RunJournal, current: Config, case_ids: set[str], track: str) -> Plan:
     """Return a plan for some of an earlier run's cases, on this machine and with the code that is checked out now."""
-    plan = with_commands(only_cases(run.plan_to_repeat(current), case_ids), current)
+    plan = with_commands(only_cases(run.planning_emitted(run.plan_to_repeat(current)), case_ids), current)
     plan = with_settings(plan, track=track, compare=current.compare)
     checkout = plan.checkout and git.checkout_of(plan.checkout.root)
     return plan.model_copy(update={"checkout": checkout, "hardware": None, "is_incremental": False})

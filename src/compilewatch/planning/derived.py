@@ -11,7 +11,7 @@ from compilewatch.contract.errors import UsageError
 from compilewatch.contract.measurements import Environment
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.programs import ProgramSettings, commands_of, with_command
-from compilewatch.contract.stages import ENVIRONMENT, STAGES, Stage
+from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, STAGES, Stage
 from compilewatch.engine.secrets.masking import URL_KEYS, Secrets
 from compilewatch.engine.secrets.names import MASK
 
@@ -66,8 +66,8 @@ def only_cases(plan: Plan, case_ids: Collection[str], without: Collection[Stage]
     }
     remaining = {case_id for ids in stages.values() for case_id in ids}
     cases = {case_id: case for case_id, case in plan.cases.items() if case_id in remaining}
-    follows = [stage for stage in stages if STAGES[stage].follows_failure and stages.get(STAGES[stage].needs or "")]
-    stages = {stage: ids for stage, ids in stages.items() if ids or stage in follows}
+    is_checked = ACCURACY in stages and (stages[ACCURACY] or any(each.source.emits_cases for each in cases.values()))
+    stages = {stage: ids for stage, ids in stages.items() if ids or (is_checked and stage in (ACCURACY, DIAGNOSE))}
     return plan.model_copy(update={"cases": cases, "stages": stages})
 
 

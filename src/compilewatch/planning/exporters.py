@@ -8,11 +8,11 @@ from compilewatch.contract.case import Case, Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.exporters import ExporterCase
+from compilewatch.contract.patterns import override_for
 from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import INFERENCE
 from compilewatch.planning.matrix import combinations
 from compilewatch.planning.model_specs import package_root
-from compilewatch.planning.patterns import override_for
 
 SUITE = "exporters"
 _FOLDER = Path(__file__).parents[1] / "stages" / "exporters" / "cases"

@@ -8,13 +8,13 @@ from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DEVICES, DeviceName
 from compilewatch.contract.errors import UsageError
 from compilewatch.contract.microbench import KernelBackend, KernelCase
+from compilewatch.contract.patterns import override_for
 from compilewatch.contract.stages import STAGES
 from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import INFERENCE, TRAINING, WORKLOADS
 from compilewatch.planning.kernel_file import KernelConstants, read_kernel_constants
 from compilewatch.planning.matrix import combinations
 from compilewatch.planning.models import all_variants
-from compilewatch.planning.patterns import override_for
 
 SUITE = "kernels"
 _FOLDER = Path(__file__).parents[1] / "stages" / "microbench" / "kernels"

@@ -6,7 +6,8 @@ from typing import get_args
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DEVICES
 from compilewatch.contract.errors import UsageError, suggest
-from compilewatch.contract.names import DType
+from compilewatch.contract.names import OPERATOR_PREFIX, OPERATORS, DType
+from compilewatch.contract.patterns import override_for
 from compilewatch.contract.stages import STAGES
 from compilewatch.contract.variants import VariantSettings
 from compilewatch.contract.workloads import WORKLOADS
@@ -14,7 +15,6 @@ from compilewatch.engine.secrets.masking import Secrets
 from compilewatch.planning import exporters, kernels
 from compilewatch.planning.catalog import built_in_models
 from compilewatch.planning.models import all_variants
-from compilewatch.planning.patterns import override_for
 
 COLUMNS = ("kind", "name", "suite", "about")
 Row = tuple[str, str, str | None, str | None]
@@ -26,6 +26,7 @@ def list_choices(config: Config, suite: str | None) -> list[Row]:
     rows: list[Row] = [("model", name, entry.suite, _describe_model(name, config)) for name, entry in models.items()]
     rows += [("kernel", name, kernels.SUITE, None) for name in kernels.built_in_kernels()]
     rows += [("exporter case", name, exporters.SUITE, None) for name in exporters.built_in_programs()]
+    rows.append(("model", f"{OPERATOR_PREFIX}NAME", OPERATORS, "each operator that torch's own tests have samples for"))
     if suite:
         if suite not in (known := {row[2] or "" for row in rows}):
             raise UsageError(f"There is no suite {suite!r}. {suggest(suite, known)}")

@@ -11,6 +11,7 @@ from compilewatch.contract.case import Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError, suggest
 from compilewatch.contract.model_libraries import MODEL_LIBRARIES
+from compilewatch.contract.names import OPERATOR_PREFIX, OPERATORS
 
 _FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<attribute>\w+))?", re.DOTALL)
 _MODULE = re.compile(r"(?P<module>\w+(?:\.\w+)*):(?P<attribute>\w+)")
@@ -60,6 +61,8 @@ def parse_spec(spec: str, config: Config, import_paths: list[Path]) -> ModelEntr
             raise UsageError(f"There is no model file {path}. {hint}")
         name = f"{path.stem}:{attribute}" if attribute and attribute not in ("build", "Model") else path.stem
         return ModelEntry(name, spec, Source(kind="file", target=str(path), attribute=attribute))
+    if spec.startswith(OPERATOR_PREFIX):
+        return ModelEntry(spec, spec, Source(kind="operator", target=spec.removeprefix(OPERATOR_PREFIX)), OPERATORS)
     library, _, target = spec.partition(":")
     if library in ("hf", "timm", "torchvision", "torchbench"):
         if not target:

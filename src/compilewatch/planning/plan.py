@@ -1,15 +1,18 @@
 """Decide which cases go through which stages."""
 
 import sysconfig
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from compilewatch.contract.case import Case
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
 from compilewatch.contract.errors import UsageError, suggest
+from compilewatch.contract.names import FAULT_PREFIX, OPERATORS
+from compilewatch.contract.patterns import filter_cases, matchable_names, spelling_warnings
 from compilewatch.contract.plan import Plan
-from compilewatch.contract.stages import ENVIRONMENT, STAGES, WATCH, Stage
+from compilewatch.contract.stages import ACCURACY, DIAGNOSE, ENVIRONMENT, FUZZ, STAGES, WATCH, Stage
+from compilewatch.planning.campaigns import campaign_cases, fault_cases
 from compilewatch.planning.catalog import built_in_models, model_suites
 from compilewatch.planning.device import choose_device
 from compilewatch.planning.exporters import exporter_cases
@@ -19,10 +22,10 @@ from compilewatch.planning.matrix import check_case_count
 from compilewatch.planning.model_specs import package_root
 from compilewatch.planning.models import model_cases, select_models
 from compilewatch.planning.naming import assign_unique_names
-from compilewatch.planning.patterns import filter_cases, matchable_names, spelling_warnings
 from compilewatch.planning.programs import program_cases
 
 STAGE_OF_SUITE = {spec.suite: spec.name for spec in STAGES.values() if spec.suite}
+SUITES_WITHOUT_A_LIST = [OPERATORS, *STAGE_OF_SUITE]
 
 
 def make_plan(
@@ -31,12 +34,14 @@ def make_plan(
     device: DeviceName | None = None,
     *,
     earlier: Mapping[str, str] | None = None,
+    faults_on: Callable[[DeviceName], Sequence[Case]] = lambda device: (),
     say: Callable[[str], None] = lambda text: None,
 ) -> Plan:
     """Return the plan of a run, or raise a UsageError that says what is wrong with the config.
 
     `project` is the folder of the config file, or else the working folder. Give `device` to plan for another machine.
-    `earlier` has the spec of each model name in earlier runs. `say` prints warnings.
+    `earlier` has the spec of each model name in earlier runs, and `faults_on` gives what their campaigns found.
+    `say` prints warnings.
     """
     if config.torch and config.python:
         raise UsageError("Both torch and python are set, but an interpreter has its own torch: leave one out.")
@@ -48,20 +53,29 @@ def make_plan(
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
-    models = list(model_cases(config, device, entries))
+    models, listings = list[Case](), list[Case]()
+    for case in model_cases(config, device, entries):
+        (listings if case.source.emits_cases else models).append(case)
     # Models are exported only if the user names that stage. Its suite alone selects just the built-in programs.
     exports_models = any(STAGES[stage].cases == "exporter" for stage in config.stages)
     exported = filter_cases(models, config) if exports_models else []
+    stages = _select_stages(config, suites, exports_models)
+    wants_faults = FUZZ in stages or any(spec.startswith(FAULT_PREFIX) for spec in config.models)
+    kept_faults = faults_on(device) if wants_faults else ()
     cases_of_kind: dict[str, Callable[[], list[Case]]] = {
         "model": lambda: models,
         "kernel": lambda: kernel_cases(config, device, suites),
         "exporter": lambda: exporter_cases(config, suites, exported, import_paths),
         "program": lambda: program_cases(config),
+        "campaign": lambda: campaign_cases(config, device, kept_faults),
     }
-    stages = _select_stages(config, suites, exports_models)
     unfiltered = {stage: cases_of_kind[kind]() for stage in stages if (kind := STAGES[stage].cases)}
     for stage in (stage for stage in stages if STAGES[stage].takes_programs):
         unfiltered[stage] = [*unfiltered[stage], *unfiltered[WATCH]]
+    if ACCURACY in stages:  # torch's operators are listed by the load stage, and go through no other than this one
+        unfiltered["load"] = [*unfiltered["load"], *listings]
+    if faults := fault_cases(config, kept_faults, unfiltered.get(FUZZ, [])):
+        unfiltered[ACCURACY] = [*unfiltered.get(ACCURACY, []), *faults]
     names = {name for cases in unfiltered.values() for case in cases for name in matchable_names(case)}
     warnings = list(spelling_warnings(config, {*names, *built_in_models()}))
 
@@ -79,20 +93,23 @@ def make_plan(
     for warning in warnings:
         say(f"Warning: {warning}")
     ids = {stage: list(dict.fromkeys(case.id for case in cases)) for stage, cases in by_stage.items() if cases}
-    ids |= {stage: [] for stage in ids if STAGES[stage].follows_failure}
+    if ACCURACY in ids or any(case.source.emits_cases for case in by_id.values()):
+        ids.setdefault(ACCURACY, [])
+        if DIAGNOSE in stages or FUZZ in ids:
+            ids[DIAGNOSE] = []
     files = [Path(case.source.target) for case in by_id.values() if case.source.kind == "file"]
     return Plan(
         config=config,
         device=device,
         cases=by_id,
-        stages={ENVIRONMENT: [ENVIRONMENT], **ids},
+        stages={ENVIRONMENT: [ENVIRONMENT], **{stage: ids[stage] for stage in STAGES if stage in ids}},
         import_paths=list(dict.fromkeys([*import_paths, *_editable_roots([*by_id.values()], config, import_paths)])),
         checkout=checkout_of(files[0].parent if files else project),
     )
 
 
 def _select_suites(config: Config) -> list[str]:
-    known = list(dict.fromkeys([*model_suites(), *STAGE_OF_SUITE]))
+    known = list(dict.fromkeys([*model_suites(), *SUITES_WITHOUT_A_LIST]))
     if unknown := [suite for suite in config.suites if suite not in known]:
         raise UsageError(f"There is no suite {unknown[0]!r}. {suggest(unknown[0], known)}")
     if config.suites or config.models or config.programs:

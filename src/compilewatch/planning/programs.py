@@ -8,10 +8,10 @@ from typing import Any
 from compilewatch.contract.case import Case, Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.errors import UsageError
+from compilewatch.contract.patterns import override_for
 from compilewatch.contract.plan import Plan
 from compilewatch.contract.programs import ProgramSettings
 from compilewatch.engine.secrets.masking import Secrets
-from compilewatch.planning.patterns import override_for
 
 _NO_TIMEOUT = 1e9  # seconds
 _LAUNCHERS = re.compile(r"python[\d.]*|(?:ba|z|da)?sh|env|uv|run|nice|torchrun|torch\.distributed\.run")

@@ -14,7 +14,7 @@ from compilewatch.contract.variants import BUILT_IN_VARIANTS
 from compilewatch.experiments.sides import NIGHTLY_DATE, TORCH_VERSION
 from compilewatch.experiments.target import BISECTABLE
 from compilewatch.planning.catalog import model_suites
-from compilewatch.planning.plan import STAGE_OF_SUITE
+from compilewatch.planning.plan import SUITES_WITHOUT_A_LIST
 
 AS_CONFIGURED = "as configured"
 FIRST_THAT_DIFFERS = "the first that differs"
@@ -45,7 +45,7 @@ def build_forms(config: Config, folder: Path, releases: Sequence[str] = ()) -> d
     suites, listed = model_suites("cpu"), config.service.environments
     own_models = [spec.removeprefix(f"{folder}/") for spec in config.models] + [*config.programs]
     models = list(dict.fromkeys([*own_models, *(each.name for suite in suites.values() for each in suite)]))
-    what = _config_fields(suites=[*suites, *STAGE_OF_SUITE], models=models, stages=None)
+    what = _config_fields(suites=[*suites, *SUITES_WITHOUT_A_LIST], models=models, stages=None)
     how = _config_fields(modes=None, dtypes=None, variants=[*BUILT_IN_VARIANTS, *config.custom_variants])
     offered = [AS_CONFIGURED, *(listed or ["latest", "nightly", *releases])]
 

@@ -103,14 +103,14 @@ class Dispatcher:
         while batch := self._storage.fetch(self._key(shard.number, shard.batches_read + 1), ResultBatch):
             write_files(folder, batch.files)
             for result in self.journal.add_results(batch.results):
-                self._progress.result(result, self.journal.plan.cases.get(result.case_id))
+                self._progress.result(result, self.journal.cases.get(result.case_id))
             shard.batches_read += 1
 
     def _submit(self, case_ids: list[str], workers: Mapping[str, int], attempt: int) -> None:
         journal = self.journal
         for part in split_into_shards(self._unfinished(case_ids), workers.get(self._hardware, 1), self._history):
             number = self._submitted = self._submitted + 1
-            ids = {*part, ENVIRONMENT}
+            ids = journal.with_emitted({*part, ENVIRONMENT})
             done = [
                 Result(stage=stage, case_id=case_id, outcome=outcome)
                 for (stage, case_id), outcome in journal.outcomes.items()
@@ -135,6 +135,9 @@ class Dispatcher:
 
     def _unfinished(self, case_ids: list[str]) -> list[str]:
         pending = {each for stage in self.journal.plan.stages for each in self.journal.pending(stage)}
+        cases = self.journal.plan.cases
+        emitters = (each for each in case_ids if cases[each].source.emits_cases)
+        pending |= {each for each in emitters if pending & self.journal.with_emitted([each])}
         return [each for each in case_ids if each in pending]
 
     def _key(self, number: int, name: object) -> str:

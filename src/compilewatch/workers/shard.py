@@ -70,8 +70,9 @@ class _ShardJournal(RunJournal):
     """A journal that sends results, with their logs, to the shared storage in place of writing them to a file."""
 
     def __init__(self, storage: ShardStorage, key: str, run_id: str, request: ShardRequest, plan: Plan) -> None:
-        outcomes = {(result.stage, result.case_id): result.outcome for result in request.done}
-        super().__init__(Home(owner.scratch_folder() / "home"), run_id, plan, request.runner, outcomes=outcomes)
+        super().__init__(Home(owner.scratch_folder() / "home"), run_id, plan, request.runner)
+        for result in request.done:
+            self._remember(result)
         self._storage, self._key, self._batches_sent = storage, key, 0
         self.workarounds, self.passing_runs = request.workarounds, request.passing_runs
 

@@ -74,6 +74,9 @@ class CheckSetup:
 
 def check_model(model: Model, compiler: Compiler, run_step: Function = lambda step: step()) -> Verdict:
     """Compile the model and return the verdict. Each compiled step goes through `run_step`, which may record it."""
+    if model.has_fixed_inputs:
+        check = ModelCheck(model, compiler, [["same", "same"]], run_step)
+        return check.unless_empty(check.run())
     check = ModelCheck(model, compiler, schedules_for(model.variant), run_step)
     verdict, warnings = check.unless_empty(check.run()), []
     if model.variant.dynamic and check.schedule[-1] != "longer":

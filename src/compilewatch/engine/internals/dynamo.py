@@ -70,6 +70,10 @@ def counts() -> Counter[str]:
     )
 
 
+def graph_break_count() -> int:
+    return int(utils.counters["graph_break"].total() + utils.counters["unimplemented"].total())
+
+
 def next_autograd_node() -> int:
     """Return autograd's next sequence number, by which the profiler links a backward function to its operator."""
     return int(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]

@@ -121,3 +121,7 @@ def generated_code() -> Iterator[list[str]]:
         patch.object(codecache.AotCodeCompiler, "compile", record_and_compile),
     ):
         yield sources
+
+
+def compile_in_this_thread() -> None:
+    config.compile_threads = 1

@@ -45,9 +45,9 @@ def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_
     script = MinimalScript(subgraph, variant)
     if variant.is_interpreted:
         start_interpreting(lowers_thresholds=variant.lowers_thresholds)
-    _execute(switch_off, "switches")
+    execute_module(switch_off, "switches")
     with phase("making the inputs", "eager_error"):
-        module = _execute(script.for_checking(), "candidate", VALUES=script.large_values, DEVICE="cpu")
+        module = execute_module(script.for_checking(), "candidate", VALUES=script.large_values, DEVICE="cpu")
         arguments = list(module.calls())
 
     def calls(function: Function, dtype: torch.dtype | None = None) -> Iterator[Call]:
@@ -62,32 +62,39 @@ def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_
 
 
 def write_script(subgraph: Subgraph, variant: Variant, verdict: Verdict, path: Path) -> ScriptRun:
-    """Write the final script, and run it. It is not said to have failed if it would fail without the compiler too."""
-    script, values_file = MinimalScript(subgraph, variant), path.with_suffix(".pt")
-    if variant.is_interpreted:
-        start_interpreting()
+    """Write a subgraph's final script, and run it."""
+    script, values_file, notes = MinimalScript(subgraph, variant), path.with_suffix(".pt"), []
     if script.large_values:
         torch.save(script.large_values, values_file)
+    if subgraph.holds_values:
+        where = f" Keep {values_file.name} beside it." if script.large_values else ""
+        notes.append(f"# The fault did not show with random inputs, so these values come from the model.{where}")
     definitions = script.definitions(verdict, values_file.name)
+    return finish_script(definitions, script.compile_call, variant, verdict, path, notes)
+
+
+def finish_script(
+    definitions: str, compile_call: str, variant: Variant, verdict: Verdict, path: Path, notes: list[str]
+) -> ScriptRun:
+    """Write and run a script that compares `run(function)` with its compiled form. Raise if it fails in eager too."""
+    if variant.is_interpreted:
+        start_interpreting()
     with phase("running the script eagerly", "eager_error"):
-        module = _execute(definitions, "definitions", __file__=str(path), DEVICE="cpu")
+        module = execute_module(definitions, "definitions", __file__=str(path), DEVICE="cpu")
         expected = module.run(module.function)
-    compiled = f"actual = run({script.compile_call})"
+    compiled = f"actual = run({compile_call})"
     lines = ["expected = run(function)", 'print("eager:   ", expected, flush=True)']
     lines += ["with guarded_buffers(fail):", f"    {compiled}"] if verdict.kind == "overrun" else [compiled]
     lines.append('print("compiled:", actual)')
     if verdict.status == "mismatch":
         thresholds = as_for_large_tensors() if variant.lowers_thresholds else contextlib.nullcontext()
         with thresholds, phase("choosing the script's tolerance", "inconclusive"):
-            tolerance = _tolerance(module.run(eval(script.compile_call, vars(module))), expected)
+            tolerance = _tolerance(module.run(eval(compile_call, vars(module))), expected)
             torch.testing.assert_close(module.run(module.function), expected, **tolerance)
         keywords = "".join(f", {key}={value}" for key, value in tolerance.items())
         lines.append(f"torch.testing.assert_close(actual, expected{keywords})")
     heading = [f"# torch.compile {_FAULTS[verdict.status]} on torch {torch.__version__}."]
-    heading.append("# This script exits with 0 once that is fixed.")
-    if subgraph.holds_values:
-        where = f" Keep {values_file.name} beside it." if script.large_values else ""
-        heading.append(f"# The fault did not show with random inputs, so these values come from the model.{where}")
+    heading += ["# This script exits with 0 once that is fixed.", *notes]
     if variant.is_interpreted:
         heading.append("# The fault was found under Triton's interpreter, on a CPU. It has not been seen on a GPU yet.")
         lines[:0] = [ON_A_GPU, "lower_thresholds()"] if variant.lowers_thresholds else [ON_A_GPU]
@@ -101,7 +108,7 @@ def run_script(text: str, path: Path) -> ScriptRun:
     """Run a script as `python` would. If it kills the process, that counts as a crash of compiled code."""
     with phase("running the script", "error", COMPILED_PHASE), contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            _execute(for_any_machine(text), "minimal", __file__=str(path))
+            execute_module(for_any_machine(text), "minimal", __file__=str(path))
         except Exception as error:
             if own_fault_behind(error):
                 raise
@@ -109,7 +116,7 @@ def run_script(text: str, path: Path) -> ScriptRun:
     return ScriptRun(False, printed.getvalue())
 
 
-def _execute(text: str, name: str, **variables: Any) -> Any:
+def execute_module(text: str, name: str, **variables: Any) -> Any:
     """Run code as a module. Dynamo looks a function's module up by name, and reads its source for messages."""
     module = sys.modules[f"script_{name}"] = types.ModuleType(f"script_{name}")
     vars(module).update(variables)

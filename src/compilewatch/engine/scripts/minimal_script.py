@@ -16,7 +16,7 @@ from compilewatch.engine.scripts.copy_source import copy_source
 from compilewatch.engine.scripts.minimal_inputs import InputWriter
 from compilewatch.engine.variant import LAYER_BACKENDS, Variant
 
-_CHECK_FOR_OVERRUNS = """\
+CHECK_FOR_OVERRUNS = """\
 # A write past the end of a buffer does not always crash, so this looks for it.
 def fail(buffer):
     raise RuntimeError(f"the compiled code wrote past the end of a buffer ({buffer})")"""
@@ -50,7 +50,9 @@ class MinimalScript:
         lines = ["torch.manual_seed(0)"]
         for statements in self._inputs_of_calls:
             lines += [*statements, f"yield [{', '.join(self.parameters)}]"]
-        return self._with_imports([self._function(), _define("calls()", lines), f"compiled = {self.compile_call}"])
+        return self._with_imports(
+            [self._function(), define_function("calls()", lines), f"compiled = {self.compile_call}"]
+        )
 
     def definitions(self, verdict: Verdict, values_file: str) -> str:
         """Return code that defines `function`, and `run(function)`, which returns the value that goes wrong."""
@@ -59,13 +61,13 @@ class MinimalScript:
             lines += [*statements, f"output = function({', '.join(self.parameters)})"]
         if self._subgraph.needs_gradients and (wants_gradient or str(verdict.tensor).endswith(".grad")):
             lines += self._backward()
-        blocks = [self._function(), _define("run(function)", [*lines, *self._returned(verdict)])]
+        blocks = [self._function(), define_function("run(function)", [*lines, *self._returned(verdict)])]
         if self.large_values:
             blocks.insert(0, f'VALUES = torch.load(Path(__file__).with_name("{values_file}"))')
         copied: list[object] = [LOWER_THRESHOLDS] if self._lowers_thresholds else []
         if verdict.kind == "overrun":
             copied.append(guarded_buffers)
-            blocks.append(_CHECK_FOR_OVERRUNS)
+            blocks.append(CHECK_FOR_OVERRUNS)
         if not copied:
             return self._with_imports(blocks)
         imports, source = copy_source(*copied)
@@ -94,7 +96,7 @@ class MinimalScript:
             lines.append(f"return {returned}")
         if self._is_interpreted:  # the graph was recorded on a CPU, and the script is for a GPU too
             lines = [line.replace('"cpu"', "DEVICE") for line in lines]
-        return _define(f"function({', '.join(self.parameters)})", lines)
+        return define_function(f"function({', '.join(self.parameters)})", lines)
 
     def _outputs(self) -> dict[str, TensorInfo]:
         """Return the tensors that the function returns, by their expression."""
@@ -115,10 +117,7 @@ class MinimalScript:
     def _returned(self, verdict: Verdict) -> list[str]:
         if verdict.kind == "aliasing":
             tensors = [*(self._names[name] for name in self._subgraph.input_tensors), *self._outputs()]
-            return [
-                f"memory = [each.untyped_storage().data_ptr() for each in ({', '.join(tensors)})]",
-                "return [memory.index(each) for each in memory]  # equal for those that share memory",
-            ]
+            return returning_aliases(tensors)
         wrong = verdict.tensor if verdict.tensor and verdict.kind != "structure" else "output"
         return ["return " + re.sub(r"args\[(\d+)\]", lambda found: self.parameters[int(found[1])], wrong)]
 
@@ -133,5 +132,13 @@ class MinimalScript:
         return "\n".join(dict.fromkeys([*first_imports.splitlines(), *sorted(imports)])) + f"\n\n\n{body}"
 
 
-def _define(signature: str, lines: list[str]) -> str:
+def returning_aliases(tensors: list[str]) -> list[str]:
+    """Return the last statements of a `run` whose result shows which of these tensors share memory."""
+    return [
+        f"memory = [each.untyped_storage().data_ptr() for each in [{', '.join(tensors)}]]",
+        "return [memory.index(each) for each in memory]  # equal for those that share memory",
+    ]
+
+
+def define_function(signature: str, lines: list[str]) -> str:
     return f"def {signature}:\n" + textwrap.indent("\n".join(lines), "    ")

@@ -35,6 +35,7 @@ class Model:
     workload: dict[str, Any] = field(default_factory=dict)  # the settings of `mode`, if it has any
     dtype: str = "native"
     batch_size: int | None = None
+    has_fixed_inputs: bool = False  # whether other values might be invalid, as unsorted ones are for `searchsorted`
 
     @property
     def workload_class(self) -> type[Workload]:

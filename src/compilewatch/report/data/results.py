@@ -8,7 +8,7 @@ from typing import get_args
 from duckdb import DuckDBPyConnection
 
 from compilewatch.contract.caches import Scenario
-from compilewatch.contract.names import INTERPRETER_LIMITS, TRITON_INTERPRETER
+from compilewatch.contract.names import INTERPRETER_LIMITS, OPERATORS, TRITON_INTERPRETER
 from compilewatch.contract.workloads import GENERATE, TRAIN_LOOP
 from compilewatch.store.select import Row, select
 
@@ -59,7 +59,7 @@ class RunResults:
 
     models = _query("""
         select
-            case_id, cases.model, cases.mode, cases.dtype, cases.variant,
+            case_id, cases.model, cases.mode, cases.dtype, cases.variant, cases.suite,
             coverage.pct_ops, coverage.graphs, coverage.graph_breaks, accuracy.status as accuracy,
             speedups.eager_ms, speedups.compiled_ms, speedups.speedup, speedups.speedup_low, speedups.speedup_high,
             coalesce(speedups.cold_compile_s, cold.seconds) as cold_compile_s, speedups.warm_compile_s,
@@ -139,6 +139,32 @@ class RunResults:
         left join (from exporter_changes where run_id = $run) as changes using (case_id)
         order by name, dynamic
     """)
+
+    operators = _query(
+        f"from accuracy where run_id = $run and suite = '{OPERATORS}' order by model, mode, dtype, variant"
+    )
+    campaigns = _query("from campaigns where run_id = $run order by variant")
+    kept_faults = _query("""
+        select
+            checked.*, found.subject, diagnoses.culprit, diagnoses.minimal,
+            case
+                when checked.status = 'pass' then 'fixed'
+                when checked.status not in ('mismatch', 'error', 'crash') then 'not decided'
+                when found.is_new then 'new'
+                else 'still there'
+            end as state
+        from (from accuracy where run_id = $run) as checked
+        inner join (
+            select case_id, any_value(subject) as subject, bool_or(run_id = $run) as is_new from raw.faults group by all
+        ) as found using (case_id)
+        left join (from diagnoses where run_id = $run) as diagnoses using (case_id)
+        order by list_position(['new', 'still there', 'not decided'], state), checked.status, subject, checked.model
+    """)
+
+    @cached_property
+    def diagnosed_faults(self) -> set[str]:
+        """The ids of the generated programs that have a minimal script, which says more than their failure does."""
+        return {row["case_id"] for row in self.kept_faults if row["minimal"]}
 
     programs = _query("from programs where run_id = $run order by model")
     unchecked_on_purpose = _query(_UNCHECKED_ON_PURPOSE)

@@ -14,7 +14,7 @@ from compilewatch.report.data.run import RunReport
 from compilewatch.report.data.timeline import Timeline, read_timeline
 from compilewatch.report.html import bundle, captions, charts
 from compilewatch.report.html.templating import render
-from compilewatch.report.sections import exporters, failures, overview, programs
+from compilewatch.report.sections import exporters, failures, hunting, overview, programs
 from compilewatch.store.select import Row
 
 
@@ -56,6 +56,7 @@ def as_html(report: RunReport, home: Home, others: Sequence[RunReport] = ()) -> 
             experiments=experiments.related_experiments(report, listed),
             listed=listed,
             failures=failures.blocks(results, home),
+            hunting={"Fuzzing": hunting.fuzzing(results), "Operators": hunting.operators(results)},
             environment=overview.environment(report.run),
             home=home,
             index=_index(report, timeline),

@@ -13,6 +13,7 @@ from compilewatch.report.sections import (
     diagnoses,
     exporters,
     failures,
+    hunting,
     measurements,
     overview,
     profiles,
@@ -46,6 +47,8 @@ def _run_sections(report: RunReport, home: Home) -> list[Section]:
     blocks: dict[str, Sequence[Block]] = {
         f"Run {report.run['run_id']}": [overview.verdict(report), *filter(None, [report.results.interpreter_note])],
         "New regressions": changes.pop("New regressions"),
+        "Fuzzing": hunting.fuzzing(report.results),
+        "Operators": hunting.operators(report.results),
         "Diagnoses": [diagnoses.fault_facts(rows, home) for rows in report.faults],
         "Workarounds that can go": [*map(diagnoses.unneeded_facts, report.unneeded_workarounds)],
         **changes,

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from compilewatch.contract.names import OPERATORS
+from compilewatch.contract.stages import FUZZ
 from compilewatch.report.data.results import RunResults
 from compilewatch.report.data.run import RunReport
 from compilewatch.report.document import Block, table
@@ -32,7 +34,8 @@ def totals(report: RunReport) -> list[Block]:
 
 def models(results: RunResults) -> list[Block]:
     """Return the table of models, and its warnings."""
-    rows = results.models
+    # These suites have sections of their own. An operator that was named as a model has been through every stage.
+    rows = [row for row in results.models if row["suite"] not in (OPERATORS, FUZZ) or row["graphs"] is not None]
     blocks = [*table([_model_row(row) for row in rows]), *_reuse_notes(rows), *_warnings(results, rows)]
     if delayed := sum(bool(row["compile_disturbed"]) for row in rows):
         blocks.append(f"Warning: other programs delayed {counted(delayed, 'cold compile')}. Those times are too high.")

@@ -11,12 +11,13 @@ _MAX_SPELL_CHECKS = 20  # each one is slow in a large plan
 
 
 def filter_cases(cases: Iterable[Case], config: Config) -> list[Case]:
-    """Return the cases that match `include` and do not match `exclude`."""
+    """Return the cases that match `include` and do not match `exclude`. One that emits cases filters those."""
 
     def matches(case: Case, patterns: list[str]) -> bool:
         return any(_name_matches(name, pattern) for pattern in patterns for name in matchable_names(case))
 
-    return [case for case in cases if matches(case, config.include or ["*"]) and not matches(case, config.exclude)]
+    included = (case for case in cases if case.source.emits_cases or matches(case, config.include or ["*"]))
+    return [case for case in included if not matches(case, config.exclude)]
 
 
 def override_for(name: str, config: Config) -> ModelOverride:

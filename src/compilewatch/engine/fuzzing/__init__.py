@@ -1,0 +1,1 @@
+"""Generate small programs, check many in one compile, and reduce those that fail. Start reading at program.py."""

@@ -1,0 +1,152 @@
+"""A reduced failure with its cause, the rule by which two are the same, and the searches that lead to one."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from compilewatch.contract.names import Layer, Status
+from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.fuzzing.program import Program
+from compilewatch.engine.fuzzing.reducing import PLAIN, reduce
+from compilewatch.engine.fuzzing.running import check_program
+from compilewatch.engine.fuzzing.traits import circumstances_of, operators_of
+from compilewatch.engine.internals.overruns import guarded_buffers
+from compilewatch.engine.internals.switches import Switch, switching_off
+from compilewatch.engine.scripts.copy_source import copy_source
+from compilewatch.engine.scripts.minimal_running import ScriptRun, execute_module, finish_script
+from compilewatch.engine.scripts.minimal_script import CHECK_FOR_OVERRUNS, returning_aliases
+from compilewatch.engine.search.blame import find_faulty_layer
+from compilewatch.engine.search.culprit import CulpritSearch
+from compilewatch.engine.search.trials import Search, Trials
+from compilewatch.engine.subjects.model import Model
+from compilewatch.engine.variant import LAYER_BACKENDS
+
+FAULTS = ("mismatch", "error", "crash")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A program that fails, of which every statement and circumstance is needed for that."""
+
+    program: Program
+    status: Status
+    kind: str | None
+    raised_by: tuple[str, ...]
+    layer: Layer
+    culprit: tuple[Switch, ...] = ()  # none, if no part of the compiler can be turned off to cure it
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """Undo `fields`."""
+        program, culprit = Program.from_fields(fields["program"]), tuple(Switch(**each) for each in fields["culprit"])
+        return cls(program, fields["status"], fields["kind"], tuple(fields["raised_by"]), fields["layer"], culprit)
+
+    def fields(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self)))  # type: ignore[no-any-return]
+
+    @property
+    def operators(self) -> list[str]:
+        """Those that no plain statement could replace."""
+        templates = (each.template for each in self.program.statements if each.template not in PLAIN)
+        return list(dict.fromkeys(name for template in templates for name in operators_of(template)))
+
+    @property
+    def subject(self) -> str:
+        """What the fault needs, in a few words."""
+        return ", ".join(self.operators or sorted(circumstances_of(self.program)) or ["any write"])
+
+    @property
+    def cause(self) -> str:
+        return " and ".join(map(str, self.culprit)) or f"layer {self.layer}"
+
+    @property
+    def name(self) -> str:
+        return hashlib.sha256(repr(self.program).encode()).hexdigest()[:8]
+
+    def is_like(self, other: "Fault") -> bool:
+        """Return whether one mend would probably cure both. Where that is in doubt, it errs towards yes."""
+        if (self.subject, self.cause) == (other.subject, other.cause):
+            return True
+        if self.raised_by or other.raised_by:
+            return self.raised_by == other.raised_by
+        if (self.status, self.layer, self.kind == "aliasing") != (other.status, other.layer, other.kind == "aliasing"):
+            return False
+        if self.culprit and self.culprit == other.culprit:
+            return True
+        # A fault in how any operator is generated is cured by leaving that operator to eager, whichever it is.
+        is_general = not (self.operators and other.operators)
+        has_same_needs = circumstances_of(self.program) == circumstances_of(other.program)
+        if self.culprit and other.culprit:
+            return is_general and has_same_needs and bool(circumstances_of(self.program))
+        return has_same_needs and (is_general or not set(self.operators).isdisjoint(other.operators))
+
+
+def check_alone(
+    program: Program, model: Model, folder: Path, backend: str | None = None, switch_off: str = ""
+) -> Verdict:
+    """Return the verdict on a program. `switch_off` is code that changes the compiler first, for this whole process."""
+    compiler = model.compiler(folder, backend)
+    execute_module(switch_off, "switches")
+    return check_program(program, model, compiler)
+
+
+def check_once(program: Program, model: Model, trials: Trials) -> Search[Verdict]:
+    """Check the program in a fresh process, which no earlier compile has left anything in."""
+    return trials.run(None, partial(check_alone, program, model, trials.new_folder()))
+
+
+def reduced_fault(program: Program, seen: Verdict, model: Model, trials: Trials) -> Search[Fault | None]:
+    """Reduce a failure under the first layer that shows it, which is the quickest. None if it does not fail alone."""
+    layer = yield from find_faulty_layer(model, seen.status, trials, partial(check_program, program))
+    if layer is None:
+        return None
+
+    def check(candidate: Program, backend: str | None = LAYER_BACKENDS.get(layer)) -> Search[Verdict]:
+        return trials.run(None, partial(check_alone, candidate, model, trials.new_folder(), backend))
+
+    if (verdict := (yield from check(program))).status not in FAULTS:
+        return None
+    program, verdict = yield from reduce(program, verdict, check)
+    return Fault(program, verdict.status, verdict.kind, verdict.raised_by, layer)
+
+
+def with_culprit(fault: Fault, verdict: Verdict, model: Model, trials: Trials) -> Search[Fault]:
+    """Return the fault with the parts of the compiler whose removal cures it. One that it has is tried first."""
+    if not model.variant.uses_inductor:
+        return fault
+
+    def check(switches: list[Switch]) -> Search[Verdict]:
+        once = partial(check_alone, fault.program, model, trials.new_folder(), None, switching_off(switches))
+        return trials.run(None, once)
+
+    if fault.culprit and (yield from check(list(fault.culprit))).passed:
+        return fault
+    compile_once = partial(check_alone, fault.program, model, trials.new_folder())
+    culprit = yield from CulpritSearch(trials, verdict, fault.layer, check, compile_once).next_cure()
+    return replace(fault, culprit=tuple(culprit or ()))
+
+
+def script_output(program: Program, model: Model, verdict: Verdict, path: Path, trials: Trials) -> Search[str | None]:
+    """Write the program as a script, and return what that prints as it fails. If it does not fail, remove it again."""
+    ran = yield from trials.run(None, partial(_write_script, program, model, verdict, path))
+    if isinstance(ran, ScriptRun) and ran.failed:
+        return ran.output
+    if isinstance(ran, Verdict) and ran.status == verdict.status == "crash":
+        return ran.detail
+    path.unlink(missing_ok=True)
+    return None
+
+
+def _write_script(program: Program, model: Model, verdict: Verdict, path: Path) -> ScriptRun:
+    ending = [f"return {verdict.tensor if verdict.tensor and verdict.kind != 'structure' else 'output'}"]
+    if verdict.kind == "aliasing":
+        ending = returning_aliases([*(each.name for each in program.inputs), "*output"])
+    device = repr(model.device.torch_device) if model.device.is_accelerator else None
+    text = program.script_definitions("DEVICE" if model.variant.is_interpreted else device, ending)
+    if verdict.kind == "overrun":
+        imports, source = copy_source(guarded_buffers)
+        text = f"{imports}\n{text}\n\n\n{CHECK_FOR_OVERRUNS}\n\n\n{source}"
+    return finish_script(text, model.variant.compile_call("function"), model.variant, verdict, path, [])
