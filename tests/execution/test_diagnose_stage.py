@@ -34,6 +34,8 @@ ACCURACY = {
 class ScriptedRunner:
     """A runner, and its stage process, that answers at once and keeps the jobs."""
 
+    name = "local"
+
     def __init__(self, folder, torch):
         self.jobs, self._folder, self._torch = {}, folder, torch
 

@@ -1,5 +1,7 @@
 """Programs in the config are selected as models are, and go through `compare` and `bisect`."""
 
+import sys
+
 import pytest
 from measuring import Stored, commit, compilewatch
 
@@ -76,7 +78,7 @@ for number in torch.arange(1, 13):
 def test_against_eager_a_wrong_program_fails_the_gate_with_its_step_and_line(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     flags = ["--base", "eager", "--fail-on", "regression", "--max-calls", "5"]
-    done = compilewatch("compare", *flags, "--", "python", "train.py", "eager", "wrong", cwd=tmp_path)
+    done = compilewatch("compare", *flags, "--", sys.executable, "train.py", "eager", "wrong", cwd=tmp_path)
     assert done.returncode == 1, done.stderr
     assert "train will be run twice" in done.stderr
     found = Stored(tmp_path).rows("select model, step, file, line from divergences")
@@ -101,7 +103,7 @@ def test_the_gate_knows_a_new_graph_break_after_two_runs(tmp_path):
 @pytest.mark.slow
 def test_a_profile_names_the_lines_of_a_program(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
-    done = compilewatch("profile", "--", "python", "train.py", "inductor", cwd=tmp_path)
+    done = compilewatch("profile", "--", sys.executable, "train.py", "inductor", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     lines = Stored(tmp_path).rows("select line, kernels from line_times where file is not null order by line")
     assert lines == [{"line": 7, "kernels": 1}, {"line": 8, "kernels": 1}, {"line": 10, "kernels": 0}], done.stdout
@@ -113,7 +115,7 @@ def test_a_profile_names_the_lines_of_a_program(tmp_path):
 def test_against_eager_a_right_program_gets_the_time_of_its_steps(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     done = compilewatch(
-        "compare", "--base", "eager", "--budget", "1", "--", "python", "train.py", "eager", cwd=tmp_path
+        "compare", "--base", "eager", "--budget", "1", "--", sys.executable, "train.py", "eager", cwd=tmp_path
     )
     assert "train: its numbers agree in all 12 steps" in done.stdout, done.stderr
     found = Stored(tmp_path).rows("select metric, rounds from comparisons order by metric")
@@ -127,7 +129,7 @@ def test_tune_ends_the_recompiles_of_a_program_that_watch_has_named(tmp_path):
         "import torch\nf = torch.compile(lambda x: x.sin().sum(), dynamic=False)\n"
         "for length in range(10, 17):\n    f(torch.ones(length))\n"
     )
-    assert compilewatch("watch", "--", "python", "serve.py", cwd=tmp_path).returncode == 0
+    assert compilewatch("watch", "--", sys.executable, "serve.py", cwd=tmp_path).returncode == 0
     done = compilewatch("tune", "--model", "serve", cwd=tmp_path)
     [chosen] = Stored(tmp_path).rows("select candidate, is_measured_again from tunings where chosen")
     assert ("dynamic" in chosen["candidate"], chosen["is_measured_again"]) == (True, True), done.stdout

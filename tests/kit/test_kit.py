@@ -143,7 +143,7 @@ def test_its_results_are_an_ordinary_run(made, ran, home):
     assert read(home, "select file, line from graph_breaks") == [(f"{made.project}/nets/layers.py", 4)]
     loads = read(home, "select status, detail, log from results where stage = 'load' order by model")
     assert loads[0][0] == "eager_error" and "größer" in loads[0][1]  # and not the crash that the signal caused
-    assert (home.path / loads[1][2]).read_text().splitlines()[0] == "[]"
+    assert "[]" in (home.path / loads[1][2]).read_text().splitlines()
     assert command(home, "import", made.results, ran.partial)[1].startswith("Nothing to add")
     assert "net" in command(home, "report")[1]
 

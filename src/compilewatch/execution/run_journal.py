@@ -210,11 +210,12 @@ class RunJournal:
     def publish_so_far(self) -> None:
         """Let finished stages be queried. An experiment is published only when whole.
 
-        Publishing would slow a short run down, so soon after the last time it is left to the first reader.
+        Publishing would slow a short run down, so soon after the last time it is left to the first reader. But
+        there must be a database, since a reader cannot make one once the disk is full.
         """
         if self.role:
             return
-        if time.monotonic() - self._published_at > _PUBLISH_SECONDS:
+        if time.monotonic() - self._published_at > _PUBLISH_SECONDS or not self.home.database.exists():
             self._publish()
             return
         with contextlib.suppress(OSError):  # the next stage reports a full disk
