@@ -6,13 +6,15 @@ insert into staging.outliers
 with lone_points as (
     select
         found.*,
-        cursors.judged_to
+        cursors.judged_to,
+        cursors.judged_to - found.position + 1 as points_since,
+        count(*) over (partition by series_id order by found.position desc) as levels_since
     from found
     inner join cursors using (series_id)
     anti join staging.outliers using (series_id, night)
     where found.span = 1
     -- Each point since this one has begun a level too.
-    qualify count(*) over (partition by series_id order by found.position desc) = judged_to - found.position + 1
+    qualify levels_since = points_since
 ),
 
 not_borne_out as (

@@ -9,7 +9,8 @@ with spans as (
         series_id,
         position,
         -- A step on the second run must not become the baseline, so a young series tests every span.
-        unnest(generate_series(1, if(is_young, level_length - 1, least(level_length - 1, $max_span)))) as span
+        if(is_young, level_length - 1, least(level_length - 1, $max_span)) as longest_span,
+        unnest(generate_series(1, longest_span)) as span
     from ahead
     -- In a long level, most points are too near the baseline to be worth testing.
     where is_due and (level_length <= $young_points or abs(score - expected) > $screen_sigmas * sigma)
@@ -22,6 +23,7 @@ members as (
     from spans
 ),
 
+-- An earlier point of the span that was an outlier, or was refuted, counts as if it had been at the baseline.
 span_scores as (
     select
         members.series_id,
@@ -49,32 +51,50 @@ splits as (
     where abs(shift) > $spread_margin * first_point.spread
 ),
 
-steps as (
+weighed as (
     select
-        splits.*,
-        abs(shift) / sigma / sqrt(1 + 1 / baseline_length) as z,
-        log_likelihood_ratio(
-            [(each - baseline) / sigma for each in list_sort(scores)],
-            shift / sigma,
-            baseline_length / (baseline_length + $short_baseline_penalty * span)
-        ) as evidence,
-        case
-            when
-                span = 1 and abs(shift) > $spike_margin * spike
-                and abs(shift) > ln(if(kind = 'paired' and noise is not null, $paired_leap, leap))
-                and z > if(kind = 'time' and noise is null and not is_young, $lone_time_leap_sigmas, $leap_sigmas)
-                then 'leap'
-            when
-                span = 2 and z > $two_point_sigmas
-                and abs(scores[1] - scores[2]) < greatest($two_point_gap_sigmas * sigma, $two_point_gap * abs(shift))
-                then 'step'
-            when
-                span >= 3 and evidence > if(span = 3, $evidence_for_3_points, $evidence_for_more_points)
-                and (score - baseline) * shift > 0
-                then 'step'
-        end as rule
+        *,
+        abs(shift) as size,
+        size / error_of_difference(sigma, 1, baseline_length) as size_in_sigmas,
+        -- A baseline that is short compared with the span is itself uncertain.
+        baseline_length / (baseline_length + $short_baseline_penalty * span) as discount,
+        [(each - baseline) / sigma for each in list_sort(scores)] as scores_in_sigmas,
+        log_likelihood_ratio(scores_in_sigmas, shift / sigma, discount) as evidence
     from splits
     inner join noisy_points using (series_id, position)
+),
+
+-- What each rule asks of this series. thresholds.toml gives the reasons.
+demands as (
+    select
+        *,
+        if(kind = 'paired' and noise is not null, $paired_leap, leap) as leap_factor,
+        if(kind = 'time' and noise is null and not is_young, $lone_time_leap_sigmas, $leap_sigmas) as sigmas_for_leap,
+        greatest($two_point_gap_sigmas * sigma, $two_point_gap * size) as max_gap,
+        if(span = 3, $evidence_for_3_points, $evidence_for_more_points) as min_evidence
+    from weighed
+),
+
+steps as (
+    select
+        series_id,
+        position,
+        level_from,
+        span,
+        baseline,
+        baseline_length,
+        baseline_to,
+        level,
+        evidence,
+        size > ln(leap_factor) and size > $spike_margin * spike and size_in_sigmas > sigmas_for_leap as is_leap,
+        size_in_sigmas > $two_point_sigmas and abs(scores[1] - scores[2]) < max_gap as is_clear_pair,
+        sign(score - baseline) = sign(shift) as newest_agrees,
+        case
+            when span = 1 and is_leap then 'leap'
+            when span = 2 and is_clear_pair then 'step'
+            when span >= 3 and evidence > min_evidence and newest_agrees then 'step'
+        end as rule
+    from demands
 ),
 
 confirmed as (
@@ -118,7 +138,7 @@ drifts as (
     where
         origin.baseline_length >= $drift_points / 2
         and abs(level - baseline)
-        > $drift_standard_errors * newest.sigma * sqrt(1 / $drift_points + 1 / origin.baseline_length)
+        > $drift_standard_errors * error_of_difference(newest.sigma, $drift_points, origin.baseline_length)
 ),
 
 candidates as (
@@ -146,6 +166,7 @@ select
 from candidates
 inner join noisy_points using (series_id, position)
 where is_worth_reporting(baseline, level, kind, worse, min_change, min_amount)
+-- Keep each series' earliest change. If several rules match there, the order of this list decides.
 qualify row_number() over (
     partition by series_id
     order by position asc, list_position(['leap', 'step', 'drift', 'confirmed'], rule) asc, evidence desc, span asc

@@ -6,7 +6,8 @@ insert into found by name
 with compared as (
     select
         *,
-        score - expected as shift
+        score - expected as shift,
+        error_of_difference(sigma, 1, baseline_length) as shift_error
     from noisy_points
     inner join judged using (series_id, position)
     where expected is not null
@@ -22,6 +23,7 @@ young as (
     group by night
 ),
 
+-- How far the run's series with unchanged code are from what was expected of them.
 peers as (
     select
         night,
@@ -51,6 +53,7 @@ anti join found using (series_id, night)
 left join young using (night)
 left join peers using (night, metric)
 where
-    shift > if(is_young, young_sigmas, $suspect_sigmas) * sigma * sqrt(1 + 1 / baseline_length)
+    shift > if(is_young, young_sigmas, $suspect_sigmas) * shift_error
+    -- A young series must also stand out from its peers, if it has any.
     and not coalesce(is_young and shift < young_sigmas * peer_scatter, false)
     and is_worth_reporting(expected, score, kind, worse, min_change, min_amount);

@@ -18,9 +18,11 @@ votes as (
         voters.position,
         voters.voter,
         voter < voters.position and (points.is_refuted or outliers.found is not null) as is_noise,
+        -- 0 is the old level, and 1 the new.
         if(is_noise, 0, (points.score - baseline) / (level - baseline)) as progress,
-        least(greatest(progress, -$max_overshoot), 1 + $max_overshoot)
-        - if(rule = 'drift', $drift_start_fraction, $step_start_fraction) as vote
+        least(greatest(progress, -$max_overshoot), 1 + $max_overshoot) as limited_progress,
+        if(rule = 'drift', $drift_start_fraction, $step_start_fraction) as progress_needed,
+        limited_progress - progress_needed as vote
     from voters
     inner join noisy_points as points on voters.series_id = points.series_id and voters.voter = points.position
     left join staging.outliers on points.series_id = outliers.series_id and points.night = outliers.night
@@ -29,6 +31,7 @@ votes as (
 vote_sums as (
     select
         *,
+        -- Rounding makes equal sums tie, whatever the order of adding. The later point then wins.
         round(sum(vote) over (partition by series_id, position order by voter desc), 9) as vote_sum
     from votes
 ),

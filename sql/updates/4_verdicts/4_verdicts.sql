@@ -13,6 +13,7 @@ with times as (
     where kind = 'time'
 ),
 
+-- The points on either side of each change: those of its baseline, and those of its new level.
 compared_points as (
     select
         series_id,
@@ -23,6 +24,7 @@ compared_points as (
     where rule != 'exact'
 ),
 
+-- How much the machine's own speed changed between those two groups.
 machine_moves as (
     select
         compared.series_id,
@@ -34,6 +36,19 @@ machine_moves as (
     group by all
 ),
 
+explained as (
+    select
+        series_id,
+        position,
+        direction * machine_move > $machine_min_change as machine_moved_too,
+        $machine_effect * abs(machine_move) as machine_share,
+        $machine_effect_sigmas * sigma / sqrt(span) as noise_share,
+        machine_moved_too and abs(level - baseline) < machine_share + noise_share as is_explained_by_machine
+    from dated
+    inner join machine_moves using (series_id, position)
+),
+
+-- The changes of series that have changed often of late.
 restless as (
     select
         dated.series_id,
@@ -83,11 +98,7 @@ select
     dated.direction,
     case
         when rule = 'confirmed' then 'raised'
-        when
-            direction * machine_move > $machine_min_change
-            and abs(dated.level - baseline)
-            < $machine_effect * abs(machine_move) + $machine_effect_sigmas * sigma / sqrt(span)
-            then 'environment'
+        when is_explained_by_machine then 'environment'
         when rule = 'suspect' then 'suspect'
         when is_flaky then 'flaky'
         else 'raised'
@@ -102,7 +113,7 @@ select
     level_start.night as level_from,
     dated.span
 from dated
-left join machine_moves using (series_id, position)
+left join explained using (series_id, position)
 left join flaky using (series_id, position)
 inner join staging.machine_levels using (night)
 inner join points as newest on dated.series_id = newest.series_id and dated.position = newest.position

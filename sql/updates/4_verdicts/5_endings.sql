@@ -22,8 +22,11 @@ with later_points as (
         points.kind,
         direction * to_score(changes.baseline, kind, worse, min_amount) as old_level,
         direction * to_score(changes.value, kind, worse, min_amount) - old_level as size,
-        direction * (judged.level - if(kind = 'time', machine.level - changes.machine_level, 0)) - old_level as remains,
-        greatest(ln(1 + min_change), $recovered_sigmas * changes.sigma) as tolerance
+        -- If the machine itself has become faster or slower since then, that is no recovery.
+        if(kind = 'time', machine.level - changes.machine_level, 0) as machine_move,
+        direction * (judged.level - machine_move) - old_level as remains,
+        greatest(ln(1 + min_change), $recovered_sigmas * changes.sigma) as too_small_to_report,
+        if(kind = 'exact', 0, least($recovered_fraction * size, too_small_to_report)) as may_remain
     from staging.changes
     anti join staging.standing_endings using (series_id, night)
     inner join points on changes.series_id = points.series_id and changes.night < points.night
@@ -38,11 +41,7 @@ select
     later.ended
 from later_points as later
 left join staging.outliers on later.series_id = outliers.series_id and later.ended = outliers.night
-where remains <= if(kind = 'exact', 0, least($recovered_fraction * size, tolerance))
--- An end at an outlier does not stand, so the episode goes on to its next one.
-qualify coalesce(
-    later.ended <= min(later.ended) filter (where outliers.found is null) over (
-        partition by later.series_id, later.night
-    ),
-    true
-);
+where remains <= may_remain
+window episode as (partition by later.series_id, later.night)
+-- An end at an outlier does not stand. So all ends are kept up to the first that is at no outlier, if there is one.
+qualify coalesce(later.ended <= min(later.ended) filter (where outliers.found is null) over episode, true);

@@ -11,7 +11,8 @@ with moves as (
         points.timing,
         points.code,
         least(points.learned_sigma, $unmoved_max_sigma) as sigma,
-        points.move - (tonight.level - tonight.step - last_measured.level) as move
+        tonight.level - tonight.step - last_measured.level as missed_steps,
+        points.move - missed_steps as move
     from noisy_points as points
     inner join staging.machine_levels as tonight on points.night = tonight.night
     inner join staging.machine_levels as last_measured on points.previous_night = last_measured.night
@@ -30,30 +31,43 @@ common as (
     group by night
 ),
 
+followers as (
+    select
+        night,
+        sign(common_move) * move as move_along,
+        $followed * abs(common_move) - $unmoved_sigmas * sigma as move_needed
+    from moves
+    inner join common using (night)
+),
+
 unmoved as (
     select
         night,
-        avg((sign(common_move) * move < $followed * abs(common_move) - $unmoved_sigmas * sigma)::integer) as unmoved
-    from moves
-    inner join common using (night)
+        avg((move_along < move_needed)::integer) as unmoved_share
+    from followers
     group by night
+),
+
+tested as (
+    select
+        *,
+        models >= if(code_known, $machine_min_models, $machine_min_models_unknown_code) as has_enough_models,
+        abs(common_move) > greatest($machine_min_change, $machine_standard_errors * standard_error) as is_clear,
+        unmoved_share <= $machine_max_unmoved as nearly_all_followed,
+        -- If eager times did not move, the cause is the compiler's runtime and not the machine.
+        coalesce(eager_move / common_move > $machine_min_eager_move, true) as eager_followed,
+        -- Sums of multiples of 2^-30 are exact, so a level does not depend on how the runs were split into batches.
+        round(common_move * 2 ** 30) / 2 ** 30 as rounded_move
+    from common
+    inner join unmoved using (night)
 )
 
 select
     night,
     models,
     code_known,
-    if(
-        models >= if(code_known, $machine_min_models, $machine_min_models_unknown_code)
-        and abs(common_move) > greatest($machine_min_change, $machine_standard_errors * standard_error)
-        and unmoved <= $machine_max_unmoved
-        -- If eager times did not move, the cause is the compiler's runtime and not the machine.
-        and coalesce(eager_move / common_move > $machine_min_eager_move, true),
-        -- Sums of these are exact, so a level does not depend on how the runs were split into batches.
-        round(common_move * 2 ** 30) / 2 ** 30, 0
-    ) as step
-from common
-inner join unmoved using (night);
+    if(has_enough_models and is_clear and nearly_all_followed and eager_followed, rounded_move, 0) as step
+from tested;
 
 update staging.machine_levels set models = machine_steps.models, code_known = machine_steps.code_known
 from machine_steps
