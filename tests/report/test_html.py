@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from journals import case, command, read
-from pages import VIEWS, drawn, go, names, opened, view
+from pages import drawn, go, names, opened, tabs, view
 from playwright.sync_api import expect
 from showcase import AWKWARD, MARKUP, write_follow_ups, write_history
 
@@ -192,7 +192,7 @@ def test_names_errors_and_notes_stay_text_and_every_view_fits_a_dark_phone(at):
         expect(view(page).locator("h1")).to_have_text(f"{SHOWN} mismatch")
         drawn(view(page).locator(".chart").first)
         assert page.evaluate("document.documentElement.scrollWidth") == 375
-        for title in VIEWS:
+        for title in tabs(page):
             go(page, title)
             assert page.evaluate("document.documentElement.scrollWidth") == 375, title
         drawn(go(page, "Kernels").locator(".chart").first)  # it was left before it could be drawn

@@ -1,7 +1,7 @@
 """Homes with little in them, in a real browser."""
 
 from journals import case, command, loaded, steady, write_run
-from pages import VIEWS, drawn, go, names, opened, view
+from pages import drawn, go, names, opened, tabs, view
 from playwright.sync_api import expect
 from showcase import MARKUP, write_history
 
@@ -24,9 +24,9 @@ def test_an_empty_database_and_then_a_first_run(browser, home):
     write_history(home, nights=1)
     with report(browser, home) as page:
         expect(view(page).locator("h1")).to_have_text("2 cases did not pass.")
-        for title in VIEWS:
+        assert tabs(page) == ["Overview", "Models", "Graph breaks", "Kernels", "Exporters", "Environment"]
+        for title in tabs(page):
             go(page, title)
-        expect(go(page, "Compare")).to_contain_text("There is only one run so far.")
         go(page, "Models").get_by_role("searchbox").fill("vision")
         page.get_by_role("button", name="Speedup").click()
         expect(names(page)).to_have_text(["unet vision", "resnet18 vision", "vit vision"])
@@ -68,4 +68,4 @@ def test_an_imported_history(browser, home, tmp_path):
     assert command(home, "import", tmp_path / "history.csv")[0] == 0
     with report(browser, home) as page:
         assert drawn(page.locator(".finding .chart").first)["lines"][0]["y"] == [1, 2, 3]
-        expect(go(page, "Graph breaks")).to_contain_text("did not record their causes")
+        assert "Graph breaks" not in tabs(page)  # it has their number, but not their causes

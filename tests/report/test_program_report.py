@@ -2,6 +2,8 @@
 
 import pytest
 from journals import case, command, write_run
+from pages import go, opened, tabs, view
+from playwright.sync_api import expect
 
 from compilewatch.contract.case import Source
 from compilewatch.contract.measurements import CompiledFunction, Outcome, Program, ProgramFinding
@@ -45,3 +47,15 @@ def test_a_failure_is_printed_once(home):
     text = command(home, "report")[1]
     assert text.startswith("train: mismatch in Net; 1 new regression.\n")
     assert text.count(WRONG) == 1 and "on rank 0 and 1" in text and "inputs and weights" in text
+
+
+def test_the_page_opens_on_the_findings_and_has_no_empty_tab(browser, home, tmp_path):
+    findings = [ProgramFinding(kind="mismatch", function="Net", call=1, detail=WRONG)]
+    write_run(home, 0, watched("mismatch", WRONG, findings))
+    assert command(home, "report", "--format", "html", "--output", tmp_path / "report.html")[0] == 0
+    with opened(browser, (tmp_path / "report.html").as_uri(), viewport={"width": 375, "height": 700}) as page:
+        expect(view(page).get_by_text(WRONG)).to_have_count(1)
+        assert tabs(page) == ["Overview", "Programs", "Environment"]
+        for title in tabs(page):
+            go(page, title)
+            assert page.evaluate("document.documentElement.scrollWidth") == 375, title

@@ -4,8 +4,6 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-VIEWS = ("Overview", "Models", "Graph breaks", "Kernels", "Exporters", "Compare", "Experiments", "Environment")
-
 expect.set_options(timeout=20_000)  # a busy machine is slow to draw
 
 
@@ -25,6 +23,11 @@ def opened(browser, url, **settings):
 
 def view(page):
     return page.locator("[data-view]:visible")
+
+
+def tabs(page):
+    """Their titles, without the counts."""
+    return [text.rstrip("0123456789 ") for text in page.locator("nav a").all_inner_texts()]
 
 
 def go(page, title):

@@ -55,7 +55,7 @@ def as_html(report: RunReport, home: Home, others: Sequence[RunReport] = ()) -> 
             exporter_grid=exporters.grid(results.exporter_cells),
             experiments=experiments.related_experiments(report, listed),
             listed=listed,
-            failures=failures.blocks(results, home),
+            failures=failures.blocks(results, home, with_programs=not report.is_one_program),
             environment=overview.environment(report.run),
             home=home,
             index=_index(report, timeline),
