@@ -50,6 +50,7 @@ def as_html(report: RunReport, home: Home, others: Sequence[RunReport] = ()) -> 
             speedups=history.read_recent_speedups(database, timeline),
             causes=results.view("graph_break_causes", "models desc, breaks desc, reason"),
             programs=programs.blocks_by_case(results, home),
+            only_program=programs.only_program(results, report.run, home) if report.is_one_program else [],
             kernels=charts.kernel_cards(results.kernels),
             exporter_cells={cell["case_id"]: cell for cell in results.exporter_cells},
             exporter_grid=exporters.grid(results.exporter_cells),
