@@ -1,4 +1,4 @@
-"""How `compare --base eager` judges the 200-step training scripts of benchmarks/training. See docs/compare.md.
+"""How `compare --base eager` judges the 200-step training scripts of benchmarks/training. See docs/figures.md.
 
 python benchmarks/against_eager.py [NAME...]
 

@@ -1,4 +1,4 @@
-"""The cost of a passing `compilewatch.check`, against compiling the model and calling it once. See docs/check.md.
+"""The cost of a passing `compilewatch.check`, against compiling the model and calling it once. See docs/figures.md.
 
 python benchmarks/check_cost.py [--mode inference|training] [--model NAME]...
 

@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py [--size small|large] [--runner local|docker] [--only GROUP...] [--write]
 
-Each figure is one whole process, with warm caches. --write puts the table into docs/speed.md.
+Each figure is one whole process, with warm caches. --write puts the table into docs/figures.md.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import httpx
 from product import COMMAND, Project
 
 HERE = Path(__file__).absolute().parent
-PAGE = HERE.parent / "docs" / "speed.md"
+PAGE = HERE.parent / "docs" / "figures.md"
 HISTORIES = {"small": (30, 365), "large": (30, 3650)}  # models and nights, with three metrics each
 MODEL = "example_model.py"
 PROGRAM = """

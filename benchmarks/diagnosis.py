@@ -1,4 +1,4 @@
-"""The table of docs/diagnose.md: what a diagnosis finds for models that fail, and what it costs.
+"""Figures of docs/figures.md: what a diagnosis finds for models that fail, and what it costs.
 
 python benchmarks/diagnosis.py [--folder KEPT] FLAGS...
 

@@ -1,4 +1,4 @@
-"""The figures of docs/accuracy.md and docs/diagnose.md: how many real faults of tests/faults are named on one torch.
+"""Figures of docs/figures.md: how many real faults of tests/faults are named on one torch.
 
 python benchmarks/faults.py 2.11.0|2.13.0|2.16.0 [--diagnose] [--only NAME]...
 

@@ -1,4 +1,4 @@
-"""The figures of docs/profile.md and docs/tune.md.
+"""Figures of docs/figures.md.
 
 python benchmarks/profiles.py profile [FOLDER]   how well the rows add up, on five suite models
 python benchmarks/profiles.py tune [FOLDER]      tunes ten suite models, and measures each choice again in a new run

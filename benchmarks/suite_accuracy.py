@@ -1,4 +1,4 @@
-"""The table of docs/models.md: every suite entry through accuracy, and some in training and in bfloat16 too.
+"""Figures of docs/figures.md: every suite entry through accuracy, and some in training and in bfloat16 too.
 
 python benchmarks/suite_accuracy.py [FOLDER]     FOLDER keeps the results and repro scripts
 """

@@ -1,4 +1,4 @@
-"""A figure of docs/accuracy.md: twelve ReLU and max-pool networks in training, which must raise no false alarm.
+"""A figure of docs/figures.md: twelve ReLU and max-pool networks in training, which must raise no false alarm.
 
 python benchmarks/ties.py [--seeds 10] [--threads 1] [--fault 0.02 ...] [NETWORK...]
 

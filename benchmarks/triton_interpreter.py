@@ -1,4 +1,4 @@
-"""The figures of docs/triton-interpreter.md.
+"""Figures of docs/figures.md.
 
 python benchmarks/triton_interpreter.py models     twenty suite models, which must pass, and the time of each
 python benchmarks/triton_interpreter.py reports    how many of the faults in cuda_reports.py it shows, and C++ does

@@ -1,4 +1,4 @@
-"""The overhead table of docs/watch.md: 500 training steps of a small transformer, alone and under `watch`.
+"""A figure of docs/figures.md: 500 training steps of a small transformer, alone and under `watch`.
 
 python benchmarks/watch_overhead.py [--steps 500] [--rounds 3]
 

@@ -1,4 +1,4 @@
-"""How `watch` judges the programs of benchmarks/programs, which were written from public reports. See docs/watch.md.
+"""How `watch` judges the programs of benchmarks/programs, which were written from public reports. See docs/figures.md.
 
 python benchmarks/watch_programs.py [NAME...]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/workloads.md.
+"""Figures of docs/figures.md.
 
 python benchmarks/workloads.py speed [FOLDER]       distilgpt2 in each workload, and two suite models in generate
 python benchmarks/workloads.py train-loop [FOLDER]  false alarms: ten suite models with three seeds each

@@ -31,8 +31,8 @@ def render(page: str) -> str:
 
 
 def _linked(text: str) -> str:
-    """Turn each mention of a page, such as docs/timing.md, into a link."""
-    return re.sub(r"\bdocs/([\w-]+\.md)", r"[\1](\1)", text)
+    """Turn each mention of a page, such as docs/measurements.md, into a link."""
+    return re.sub(r"\bdocs/([\w/-]+\.md)", r"[\1](\1)", text)
 
 
 def _cell(text: str) -> str:

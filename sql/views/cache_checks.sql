@@ -1,4 +1,4 @@
--- One row per run, case and scenario of the cache stage. See docs/cache.md.
+-- One row per run, case and scenario of the cache stage. See docs/measurements.md.
 -- - `status` is miss or bypass if the results were right, but the cache should have been hit. `reason` says why.
 -- - `hits`, `misses` and `bypasses` count graphs in AOTAutograd's cache.
 -- - `warm_compile_s` is the compile time of the first call.

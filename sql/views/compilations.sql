@@ -1,4 +1,4 @@
--- One row per run, case and state of the compiler's cache, which is cold or warm. See docs/timing.md.
+-- One row per run, case and state of the compiler's cache, which is cold or warm. See docs/measurements.md.
 -- - `dynamo_s`, `aot_autograd_s`, `inductor_s` and `native_s` add up to `seconds`.
 -- - `queued` is the share of its time that the compiler waited for a CPU. Above a quarter, `disturbed` is true.
 -- - `kernels` is the number of generated kernels, and `moved_mb` is how much they read and write, by Inductor's count.

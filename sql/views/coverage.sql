@@ -1,4 +1,4 @@
--- One row per run and case of the coverage stage. See docs/coverage.md.
+-- One row per run and case of the coverage stage. See docs/measurements.md.
 -- - `graphs` and `graph_calls` count the graphs in one step, and the calls of them.
 -- - `pct_ops` and `pct_time` are the shares of the operators and of their time that Dynamo captured, from 0 to 1.
 -- - `recompiles_per_length` is the number of graphs that each prompt after the first adds, in the mode `generate`.

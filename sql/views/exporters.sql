@@ -1,4 +1,4 @@
--- One row per run, program, exporter, and choice of static or dynamic shapes. See docs/exporters.md.
+-- One row per run, program, exporter, and choice of static or dynamic shapes. See docs/kernels.md.
 -- - `success` is null if the exporter could not be tested: the case was skipped, failed in eager or was inconclusive.
 -- - `error_step` is export, convert, load, run or compare. It is also set after a crash or a timeout.
 -- - `input_set` is the set of inputs that failed, counted from 1, and `error` says why. `log` has the traceback.

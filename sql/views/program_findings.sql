@@ -1,7 +1,8 @@
 -- One row per run, watched program and finding. See docs/watch.md.
 -- - `call` is the number of the function's call, counted from 1.
 -- - `cure` is the usual fix, where one is known. `saved_case` is the failing call, saved as a model file.
--- - `seconds` is what a graph break, a recompile or running in eager cost.
+-- - `seconds` is what a graph break, a recompile or running in eager cost. For a break, that is the repeated tracing
+--   and the time from the break to the next graph in every call.
 -- Reads raw.program.
 create or replace view program_findings as
 with seen as (

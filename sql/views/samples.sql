@@ -1,5 +1,5 @@
 -- One row per run, timed case and process, with the conditions under which it was timed. Only the latest 100 timed runs
--- are here, and the journal has the rest. See docs/timing.md.
+-- are here, and the journal has the rest. See docs/measurements.md.
 -- - `eager_ms` and `compiled_ms` are lists of the raw times.
 -- - `disturbed` is true if other work was using the machine, or the GPU was throttled.
 -- Reads raw.samples.

@@ -1,4 +1,4 @@
--- One row per run and case of the performance stage. A case that did not pass has no times. See docs/timing.md.
+-- One row per run and case of the performance stage. A case that did not pass has no times. See docs/measurements.md.
 -- - `speedup_low` and `speedup_high` are the 95% interval of `speedup`, across processes.
 -- - `cold_compile_s` is the compile time with an empty cache, and `warm_compile_s` with a filled one.
 -- - `eager_peak_mb` and `compiled_peak_mb` are the weights, buffers and inputs, plus the most that one step holds at

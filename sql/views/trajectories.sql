@@ -1,4 +1,4 @@
--- One row per run, case and step of the mode `train-loop`, or token of the mode `generate`. See docs/workloads.md.
+-- One row per run, case and step of the mode `train-loop`, or token of the mode `generate`. See docs/models.md.
 -- - In a training loop, `eager_value` and `compiled_value` are the losses. `error` is the distance between the two sets
 --   of weights, as a share of how far eager's have moved. `noise` is the same distance for an eager copy with noisy
 --   gradients. `memory_mb` is what the compiled loop has kept since the first step.

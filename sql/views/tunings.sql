@@ -1,4 +1,4 @@
--- One row per run, case and candidate of the tune stage. See docs/tune.md.
+-- One row per run, case and candidate of the tune stage. See docs/profile.md.
 -- - The candidate with `number` 1 is the case's own variant.
 -- - `speedup` is over eager, with a 95% interval across processes. `gain` is its ratio to the speedup of number 1.
 -- - `pays_off_after` is the number of steps that save as much time as the cold compile took.

@@ -8,6 +8,7 @@ import pytest
 import typer
 from interface import config_keys, flags
 from journals import case, command, steady, write_run
+from manual import DOCS, blocks_of
 from measuring import WITHOUT_INDUCTOR
 
 from compilewatch.cli import app
@@ -23,6 +24,8 @@ PAGES = {
     for path in [
         ROOT / "README.md",
         EXAMPLES / "README.md",
+        ROOT / "CHANGELOG.md",
+        ROOT / "tests" / "README.md",
         *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")]),
     ]
 }
@@ -100,7 +103,8 @@ def test_each_command_key_and_view_is_in_the_manual():
 
 @pytest.mark.slow
 def test_the_models_and_the_kernel_pass(measure):
-    sources = {f"shown_{number}": text for number, text in enumerate(blocks("python")) if "def build(" in text}
+    shown = [text for page in ("models.md", "tutorial.md") for _, text in blocks_of(DOCS / page)]
+    sources = {f"shown_{number}": text for number, text in enumerate(shown) if "def build(" in text}
     stored = measure(
         sources,
         models=[str(EXAMPLES / "ranker.py")],

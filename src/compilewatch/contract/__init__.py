@@ -3,5 +3,5 @@
 The host is the process that plans a run and stores its results. It never imports torch. The stages run beside torch,
 often in a container. Both import this package, so it needs only pydantic.
 
-The registries are stages.py, workloads.py, devices.py and metrics.py. docs/architecture.md shows how to add to them.
+The registries are stages.py, workloads.py, devices.py and metrics.py. Each says how to add to it.
 """

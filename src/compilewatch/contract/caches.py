@@ -1,4 +1,4 @@
-"""The result of the cache stage. docs/cache.md describes each scenario."""
+"""The result of the cache stage. docs/measurements.md describes each scenario."""
 
 from typing import Literal
 

@@ -57,7 +57,7 @@ class ModelOverride(FrozenModel):
 
 
 class TimingSettings(FrozenModel):
-    """How long the performance stage times each case. See docs/timing.md.
+    """How long the performance stage times each case. See docs/measurements.md.
 
     A case is timed in several fresh processes. Each process times pairs of one eager call and one compiled call.
     """
@@ -102,7 +102,7 @@ class Config(FrozenModel):
     """
     modes: list[Mode] = Field([INFERENCE], min_length=1, description="What one step of the model does.")
     """What one step of the model does. `inference` is the forward pass without gradients, and `training` is the
-    forward and backward pass. docs/workloads.md describes `train-loop` and `generate`.
+    forward and backward pass. docs/models.md describes `train-loop` and `generate`.
     """
     dtypes: list[DType] = Field(["native"], min_length=1, title="Types", description="native keeps the model's own.")
     """The data types to run in. `native` keeps the model as it was built. `autocast` uses bfloat16 where the device

@@ -1,4 +1,7 @@
-"""The devices that cases run on. Each is implemented by the module of the same name in engine/devices/."""
+"""The devices that cases run on. Each is implemented by the module of the same name in engine/devices/.
+
+To add one, list it in DEVICES, with a `GpuAccess` if it is a GPU, and derive a class from `Device`.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal

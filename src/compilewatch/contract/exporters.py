@@ -28,7 +28,7 @@ DEFAULT_EXPORTERS = tuple(name for name in EXPORTERS if name.startswith(("export
 
 
 class ExporterSettings(FrozenModel):
-    """What the exporters stage tries. See docs/exporters.md."""
+    """What the exporters stage tries. See docs/kernels.md."""
 
     names: list[Exporter] = Field(list(DEFAULT_EXPORTERS), min_length=1)
     """The exporters to try. The default is all the `export-*` and `custom-*` exporters. The `custom-*` ones convert

@@ -56,11 +56,11 @@ class DynamoEvent(FrozenModel):
     detail: str | None = None
     explanation: str | None = None  # the reason in plain words
     cure: str | None = None
-    seconds: float | None = None  # what it cost; docs/watch.md says how that is measured
+    seconds: float | None = None  # what it cost; the view `program_findings` says how that is measured
 
 
 class Coverage(FrozenModel):
-    """How much of a model Dynamo captured. docs/coverage.md defines each count."""
+    """How much of a model Dynamo captured. See docs/measurements.md."""
 
     graphs: int
     graph_calls: int
@@ -98,7 +98,7 @@ class Accuracy(FrozenModel):
 
 
 class TrajectoryPoint(FrozenModel):
-    """One step of a train-loop, or one token of generate. docs/workloads.md defines the values."""
+    """One step of a train-loop, or one token of generate. The view `trajectories` defines the values."""
 
     step: int
     label: str | None = None

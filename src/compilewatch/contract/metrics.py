@@ -2,6 +2,9 @@
 
 This is the only list of them. It feeds the `metrics` view and the detector's SQL, the config's
 `[regressions.min_change]`, the reports' captions and `bisect`.
+
+To add one, give its record in measurements.py a field, fill that in the stage, add its column in a new migration, and
+list it in METRICS. The existing history is then judged again.
 """
 
 from dataclasses import dataclass

@@ -31,7 +31,7 @@ class Plan(FrozenModel):
     pins: dict[str, str] = {}  # package versions to use, for those of these packages that get installed
     reuse: str | None = None  # an image or interpreter that we built with those versions; used if it still exists
     hardware: str | None = None  # the hardware class of the workers that run it, or None to run it here
-    is_incremental: bool = False  # whether it may reuse earlier results; see docs/incremental.md
+    is_incremental: bool = False  # whether it may reuse earlier results; see docs/operations.md
 
     @property
     def commands(self) -> list[list[str]]:

@@ -33,7 +33,7 @@ class ProgramSettings(FrozenModel):
     """
     compile: list[Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]] = []
     """Dotted names of packages, modules, classes or functions that the program runs eagerly. Their calls are also
-    compiled and checked. See docs/eager-code.md.
+    compiled and checked. See docs/guides/test-a-library.md.
     """
 
     @classmethod

@@ -12,7 +12,7 @@ from compilewatch.contract.regressions import RegressionSettings
 from compilewatch.contract.stages import Stage
 from compilewatch.contract.workloads import Mode
 
-FORMAT = 3  # docs/compatibility.md says when to raise it
+FORMAT = 3  # tests/README.md says when to raise it
 
 
 class Result(FrozenModel):

@@ -19,7 +19,7 @@ class NightlySettings(FrozenModel):
     """The time zone of the schedule, such as `Europe/Berlin`."""
     incremental: bool = True
     """Reuse the earlier results of cases that have not changed. If false, every nightly measures every case in full.
-    See docs/incremental.md.
+    See docs/operations.md.
     """
     full_every: int = Field(14, ge=1, le=1000)
     """Each case is measured in full on at least one run in this many. The cases take turns."""

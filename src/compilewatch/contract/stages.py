@@ -1,4 +1,8 @@
-"""The stages of the pipeline. Each is implemented by the module of the same name in stages/."""
+"""The stages of the pipeline. Each is implemented by the module of the same name in stages/.
+
+To add one, list it in STAGES, write its `run_case` as stages/run.py describes, and give it a task in flows/pipeline.py.
+Then name it in the contract "No stage imports another" of pyproject.toml.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

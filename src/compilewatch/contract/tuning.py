@@ -1,4 +1,4 @@
-"""The settings and the result of the tune stage. See docs/tune.md."""
+"""The settings and the result of the tune stage. See docs/profile.md."""
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ SAVED_CACHE, NOT_COMPILED = "with a saved cache", "not compiled"
 
 
 class TuneSettings(FrozenModel):
-    """The search for the fastest compile settings. See docs/tune.md."""
+    """The search for the fastest compile settings. See docs/profile.md."""
 
     budget: float = Field(600, gt=0, le=1e9)
     """About how many seconds the search may take for one case, after its accuracy check. A candidate that does not

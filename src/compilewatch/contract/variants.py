@@ -13,7 +13,7 @@ from compilewatch.contract.workloads import GENERATE, WORKLOADS, Mode
 class VariantSettings(FrozenModel):
     """A named way to compile a model. To use one, list its name in `variants` or give it to `--variant`.
 
-    The first five keys are arguments of `torch.compile`. docs/workloads.md explains ranks and quantization.
+    The first five keys are arguments of `torch.compile`. docs/guides/fsdp.md explains ranks.
     """
 
     backend: str = "inductor"

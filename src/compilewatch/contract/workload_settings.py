@@ -8,7 +8,7 @@ from compilewatch.contract.base import FrozenModel
 
 
 class TrainLoopSettings(FrozenModel):
-    """The training loop that the mode `train-loop` checks. See docs/workloads.md."""
+    """The training loop that the mode `train-loop` checks. See docs/models.md."""
 
     steps: int = Field(50, ge=2, le=10_000)
     """The number of optimizer steps."""
@@ -21,7 +21,7 @@ class TrainLoopSettings(FrozenModel):
 
 
 class GenerateSettings(FrozenModel):
-    """The text generation that the mode `generate` checks. See docs/workloads.md."""
+    """The text generation that the mode `generate` checks. See docs/models.md."""
 
     prompt_lengths: list[Annotated[int, Field(ge=1, le=1_000_000)]] = Field([], max_length=32)
     """The length of each prompt, in tokens. The model's example tokens are cut or repeated to each length. If the

@@ -1,6 +1,8 @@
 """The workloads: what one step of a model does. Users choose them with --mode.
 
-Each is implemented by the module of the same name in engine/subjects/workloads/.
+Each is implemented by the module of the same name in engine/subjects/workloads/. To add one, list it in
+WORKLOADS, and derive a class from `Workload` with a `step`. If comparing single calls is not enough, add a check in
+engine/checking/workloads/.
 """
 
 from dataclasses import dataclass

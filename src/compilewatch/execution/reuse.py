@@ -1,4 +1,9 @@
-"""Decide what an incremental run may take from earlier runs. docs/incremental.md gives the rules."""
+"""Decide what an incremental run may take from earlier runs. See docs/operations.md.
+
+If nothing has changed, coverage, accuracy and the cold compile are reused after a short check, and the timing is short.
+A new environment always gets the full checks, because a new torch can break guards or side effects without changing the
+generated code. Its timing is still short if that code and the hardware are the same.
+"""
 
 import math
 import shutil

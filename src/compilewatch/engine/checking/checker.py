@@ -1,6 +1,8 @@
 """Decide whether compiled code agrees with eager.
 
 Evidence is gathered from the cheapest to the most expensive, and only for the tensors that still look wrong.
+If a rerun of eager fails, the mismatch gets a warning. If that failure was ours, or memory ran out, an error below 50%
+is inconclusive instead. So is an output that passes only because its tolerance is as large as its values.
 """
 
 from collections import defaultdict

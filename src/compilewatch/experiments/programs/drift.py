@@ -1,4 +1,8 @@
-"""Tell a fault from the drift of a correct run. Eager runs with rounding noise show how far that goes."""
+"""Tell a fault from the drift of a correct run. Eager runs with rounding noise show how far that goes.
+
+A tensor has parted if it is five times as far from the base as noise ever took it, looking some steps ahead. So has one
+whose norm jumps and stays there, unless noise does nearly as much.
+"""
 
 import bisect
 import itertools

@@ -1,4 +1,4 @@
-"""Check the train-loop workload. docs/workloads.md gives the rules, and lockstep.py says how the loop is run."""
+"""Check the train-loop workload. loop_rules.py has the rules, and lockstep.py says how the loop is run."""
 
 import itertools
 import math
