@@ -29,7 +29,7 @@ def diagnose_generated(case: Case, job: Job, failure: Failure, trials: Trials) -
         direction="backward" if is_backward else "forward",
         culprit=fault.cause,
         workaround=Change(fault.culprit).to_paste({}) if fault.culprit else None,
-        workaround_kind=Change(fault.culprit).kind if fault.culprit else None,  # type: ignore[arg-type]
+        workaround_kind=Change(fault.culprit).kind if fault.culprit else None,
         trials=trials.count,
     )
     if output is None:

@@ -9,7 +9,7 @@ from compilewatch.engine.conversion import TensorConverter
 from compilewatch.engine.cotangents import differentiable_outputs
 from compilewatch.engine.internals.operator_samples import dtype_for, operator_infos, samples_of
 from compilewatch.engine.process.phases import Aborted
-from compilewatch.engine.tensors import Function, Inputs, map_tensors, named_inputs, tensors_in
+from compilewatch.engine.tensors import Function, Inputs, named_inputs, tensors_in
 
 _MOST_SAMPLES = 6
 
@@ -31,19 +31,26 @@ def _operator_and_samples(name: str, wanted: str | None, trains: bool, device: s
     if (dtype := dtype_for(info, wanted, device)) is None:
         raise Aborted("skipped", f"it does not take {wanted or 'the usual dtypes'} on {device}")
     samples = samples_of(info, dtype, device, trains=trains)
-    left = {number: _features_of(sample) for number, sample in enumerate(samples)}
-    chosen, seen = [], set[object]()
+    left = {number: _features_of(sample) for number, sample in enumerate(samples) if _is_dense(sample)}
+    chosen, seen = dict[int, Inputs](), set[object]()
     while left and len(chosen) < _MOST_SAMPLES:
         number = max(left, key=lambda each: len(left[each] - seen))
         if chosen and left[number] <= seen:
             break
         features = left.pop(number)
-        if _works_in_eager(info.op, _copy_of(samples[number])):
-            chosen.append(number)
-            seen |= features
+        without_gradients = _copy_of(samples[number], with_gradients=False)
+        for sample in (samples[number], without_gradients):  # eig, for one, refuses most gradients of its outputs
+            if _works_in_eager(info.op, _copy_of(sample)):
+                chosen[number], seen = sample, seen | features
+                break
     if not chosen:
         raise Aborted("skipped", "it has no sample with dense tensors that eager accepts")
-    return info.op, {f"sample_{number}": samples[number] for number in sorted(chosen)}
+    return info.op, {f"sample_{number}": chosen[number] for number in sorted(chosen)}
+
+
+def _is_dense(sample: Inputs) -> bool:
+    """Dynamo leaves a sparse tensor to eager."""
+    return all(each.layout == torch.strided for each in tensors_in(sample))
 
 
 def _features_of(sample: Inputs) -> set[object]:
@@ -58,16 +65,20 @@ def _features_of(sample: Inputs) -> set[object]:
     return {(first, second) for first in settings for second in settings}
 
 
-def _copy_of(sample: Inputs) -> Any:
+def _copy_of(sample: Any, *, with_gradients: bool = True) -> Any:
     convert = TensorConverter(copy=True)
-    return map_tensors(
-        lambda each: convert(each.detach()).requires_grad_(each.requires_grad), (sample[0], {**sample[1]})
-    )
+
+    def copy(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return convert(value.detach()).requires_grad_(value.requires_grad and with_gradients)
+        if isinstance(value, dict):
+            return {key: copy(each) for key, each in value.items()}
+        return type(value)(map(copy, value)) if type(value) in (tuple, list) else value
+
+    return copy(sample)
 
 
 def _works_in_eager(operator: Function, sample: Inputs) -> bool:
-    if any(each.layout != torch.strided for each in tensors_in(sample)):  # Dynamo leaves these to eager
-        return False
     try:
         roots = list(differentiable_outputs(operator(*sample[0], **sample[1])).values())
         torch.autograd.backward(roots, [torch.ones_like(root) for root in roots])

@@ -19,8 +19,9 @@ SUPPORT = str(Path(__file__).parents[1] / "support")
 
 
 def settings(backend):
+    """One batch runs. With this seed it has no gradients, which the planted fault needs."""
     variant = {"variants": ["planted"], "custom_variants": {"planted": {"backend": backend}}, "paths": [SUPPORT]}
-    return {**variant, "stages": ["fuzz"], "fuzz": {"minutes": 0.001, "seed": 1}, "jobs": 1}
+    return {**variant, "stages": ["fuzz"], "fuzz": {"minutes": 0.001, "seed": 3}, "jobs": 1}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_a_fault_that_no_campaign_has_found_is_refused(tmp_path):
 @pytest.mark.slow
 def test_many_failures_become_few_faults_with_scripts_that_fail_only_when_compiled(first_night):
     [campaign], diagnoses = first_night.rows("from campaigns"), first_night.rows("from diagnoses")
-    assert (campaign["status"], campaign["seed"]) == ("pass", 1)
+    assert (campaign["status"], campaign["seed"]) == ("pass", 3)
     assert campaign["programs"] > campaign["failures"] > campaign["faults"] == len(diagnoses) > 0
     assert len({row["fault"] for row in diagnoses}) == len(diagnoses)
     home, row = first_night.home.path, diagnoses[0]

@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import replace
 
-import faulty_backends
+import faulty_operators
 import pytest
 import torch
 
@@ -89,7 +89,7 @@ def test_a_backend_that_runs_the_graph_eagerly_passes_a_batch(style, tmp_path):
 
 
 def test_only_the_wrong_program_of_a_batch_fails(tmp_path):
-    model = model_with(faulty_backends.wrong_erf_gradient)
+    model = model_with(faulty_operators.wrong_erf_gradient)
     programs = [program_of((code, "x0", "t0"), trains=True) for code in ("{a} * 2", "torch.erf({a})", "{a}.tanh()")]
     verdicts = check_together(programs, model, model.compiler(tmp_path))
     assert [each.status for each in verdicts] == ["pass", "mismatch", "pass"]
@@ -97,7 +97,7 @@ def test_only_the_wrong_program_of_a_batch_fails(tmp_path):
 
 
 def test_a_failure_is_reduced_to_what_it_needs(tmp_path):
-    model, given = model_with(faulty_backends.wrong_erf), Input("x0", "[3, 3]", 0, "", "float64", ".mT", "[3, 3]")
+    model, given = model_with(faulty_operators.wrong_erf), Input("x0", "[3, 3]", 0, "", "float64", ".mT", "[3, 3]")
     lines = [
         ("{a}.flip(0)", "x0", "t0"),
         ("{a}.mul_(2)", "t0"),

@@ -29,7 +29,7 @@ def test_each_operator_is_a_case_and_a_wrong_gradient_is_named(measure):
         modes=["training"],
         include=[f"operator:{name}" for name in names],
         variants=["planted"],
-        custom_variants={"planted": {"backend": "faulty_backends:wrong_erf_gradient"}},
+        custom_variants={"planted": {"backend": "faulty_operators:wrong_erf_gradient"}},
         paths=[SUPPORT],
     )
     rows = {name.removeprefix("operator:"): row for name, row in stored.by_model("accuracy").items()}

@@ -31,7 +31,7 @@ from compilewatch.engine.search.trials import BudgetSpent, Search, Trials, run_h
 from compilewatch.engine.subjects.model import Model
 
 # Each style, how many of its programs go into one compile, and how often it is drawn.
-_BATCHES = [(Style(), 40, 6), (Style(trains=True), 20, 3), (Style(changes=True), 8, 2), (Style(True, True), 4, 1)]
+_BATCHES = [(Style(), 48, 12), (Style(trains=True), 24, 6), (Style(changes=True), 8, 3), (Style(True, True), 4, 1)]
 _SCREEN = "aot_eager"
 _TRIAL_SECONDS = 120
 _OVERTIME_SECONDS = 30  # for the failures of the last batch
@@ -69,8 +69,8 @@ class Campaign:
         if isinstance(screened := (yield from trials.run(None, screen)), Verdict):
             self.problem = screened.detail
             return
-        failed, batches = screened
-        for batch in batches:
+        failed, batch = screened
+        if batch:
             failed += yield from self._failures_among(batch, trials)
         self.failures += len(failed)
         for program, verdict in failed:
@@ -122,18 +122,21 @@ class Campaign:
 
 def _generate_and_screen(
     seed: str, style: Style, size: int, avoided: set[frozenset[str]], model: Model, folder: Path
-) -> tuple[list[tuple[Program, Verdict]], list[list[Program]]]:
-    """Return the programs that fail even without Inductor, and batches of the others."""
+) -> tuple[list[tuple[Program, Verdict]], list[Program]]:
+    """Return the programs that fail even without Inductor, and a batch of the others.
+
+    One with a graph break is only screened, since it would have every program of its batch compiled alone.
+    """
     _use_one_core()
-    failed, whole, broken = [], [], []
+    failed, batch = [], []
     for number in range(size):
         program, breaks_before = generate(f"{seed}/{number}", style, avoided), dynamo.graph_break_count()
         verdict = check_alone(program, model, folder, _SCREEN)
         if verdict.status in FAULTS:
             failed.append((program, verdict))
-        elif verdict.passed:  # a graph break would have every program of its batch compiled alone
-            (whole if dynamo.graph_break_count() == breaks_before else broken).append(program)
-    return failed, [each for each in (whole, broken[:1]) if each]
+        elif verdict.passed and dynamo.graph_break_count() == breaks_before:
+            batch.append(program)
+    return failed, batch
 
 
 def _check_batch(programs: list[Program], model: Model, folder: Path) -> list[Verdict]:

@@ -12,6 +12,7 @@ from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.fuzzing.program import Program
 from compilewatch.engine.fuzzing.reducing import PLAIN, reduce
 from compilewatch.engine.fuzzing.running import check_program
+from compilewatch.engine.fuzzing.templates import templates_of
 from compilewatch.engine.fuzzing.traits import circumstances_of, operators_of
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.internals.switches import Switch, switching_off
@@ -70,18 +71,27 @@ class Fault:
         """Return whether one mend would probably cure both. Where that is in doubt, it errs towards yes."""
         if (self.subject, self.cause) == (other.subject, other.cause):
             return True
-        if self.raised_by or other.raised_by:
+        if self.raised_by and other.raised_by:
             return self.raised_by == other.raised_by
-        if (self.status, self.layer, self.kind == "aliasing") != (other.status, other.layer, other.kind == "aliasing"):
+        if (self.layer, self.kind == "aliasing") != (other.layer, other.kind == "aliasing"):
             return False
         if self.culprit and self.culprit == other.culprit:
             return True
-        # A fault in how any operator is generated is cured by leaving that operator to eager, whichever it is.
-        is_general = not (self.operators and other.operators)
-        has_same_needs = circumstances_of(self.program) == circumstances_of(other.program)
+        if self.status != other.status or circumstances_of(self.program) != circumstances_of(other.program):
+            return False
+        mine, theirs = self._telling_operators, other._telling_operators
         if self.culprit and other.culprit:
-            return is_general and has_same_needs and bool(circumstances_of(self.program))
-        return has_same_needs and (is_general or not set(self.operators).isdisjoint(other.operators))
+            # A fault in how any operator is generated is cured by leaving that operator to eager, whichever it is.
+            return not (mine and theirs) and bool(circumstances_of(self.program))
+        return not (mine and theirs) or not mine.isdisjoint(theirs)
+
+    @property
+    def _telling_operators(self) -> set[str]:
+        """The layers before Inductor treat all views alike, and all writes."""
+        families = ("view", "write") if self.layer in ("dynamo", "aot_autograd") else ()
+        alike = {template for family in families for line in templates_of(family) for template in line}
+        templates = {each.template for each in self.program.statements} - {*alike, *PLAIN}
+        return {name for template in templates for name in operators_of(template)}
 
 
 def check_alone(
@@ -146,6 +156,8 @@ def _write_script(program: Program, model: Model, verdict: Verdict, path: Path) 
         ending = returning_aliases([*(each.name for each in program.inputs), "*output"])
     device = repr(model.device.torch_device) if model.device.is_accelerator else None
     text = program.script_definitions("DEVICE" if model.variant.is_interpreted else device, ending)
+    if model.variant.backend_module:
+        text = f"import {model.variant.backend_module}\n{text}"
     if verdict.kind == "overrun":
         imports, source = copy_source(guarded_buffers)
         text = f"{imports}\n{text}\n\n\n{CHECK_FOR_OVERRUNS}\n\n\n{source}"

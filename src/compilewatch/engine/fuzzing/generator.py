@@ -21,7 +21,8 @@ _DTYPES = ["float32", "float64", "float16", "bfloat16", "int64", "int32", "int16
 # Sizes of 17 and 33 leave a tail after a loop over vectors.
 _SIZES = [(4, 4), (3, 4), (2, 3), (3, 3), (5, 7), (4, 1), (1, 5), (2, 17), (17, 3), (8, 8), (3, 33), (17, 17)]
 _NOT_FINITE = [".where(data(9, {shape}) < 3, math.nan)", " / (data(9, {shape}) < 3)"]
-_INTEGERS, _FLOATS = [-3, -2, -1, 0, 1, 2, 3], [-1.5, -0.5, 0.0, 0.5, 1.0, 2.0, 2.5]
+_INTEGERS: list[float] = [-3, -2, -1, 0, 1, 2, 3]
+_FLOATS = [-1.5, -0.5, 0.0, 0.5, 1.0, 2.0, 2.5]
 _MOST_STATEMENTS = 4
 _MOST_DRAWS = 8  # of the holes of one template
 _MOST_ELEMENTS = 5000
@@ -50,7 +51,7 @@ class _Builder:
         self._draw, self._style, self._avoided = draw, style, avoided
         calls: tuple[tuple[int, float], ...] = ((0, 0),)
         if style.changes:
-            scalars = draw.sample(draw.choice([_INTEGERS, _FLOATS]), 3)
+            scalars = draw.sample(_INTEGERS if draw.random() < 0.5 else _FLOATS, 3)
             calls = tuple(zip(draw.sample([2, 3, 4, 5, 7, 8, 17], 3), scalars, strict=True))
         self._program = Program(self._inputs(), trains=style.trains, calls=calls)
         self._usable: dict[str, torch.Tensor] = {}  # the exact values, as they are in the last call

@@ -64,7 +64,9 @@ def _without(statement: Statement, program: Program) -> Iterator[tuple[object, P
         outputs += tuple(each for each in operands if each[0] == "t" and each not in outputs)
         yield ("its operands", name), replace(program, statements=others, outputs=outputs)
         return
-    new = Input(f"x{name[1:]}0{len(program.inputs)}", statement.shape, int(name[1:]), dtype=statement.dtype)
+    taken = max((int(each.name[1:]) for each in program.inputs), default=-1)
+    values = max((each.values for each in program.inputs), key=len, default="") if "float" in statement.dtype else ""
+    new = Input(f"x{taken + 1}", statement.shape, taken + 1, values, statement.dtype)
     for source in (new.name, *operands[:1]):
         renamed = tuple(replace(each, code=re.sub(rf"\b{name}\b", source, each.code)) for each in others)
         step = (name, "an input" if source == new.name else "its operand")

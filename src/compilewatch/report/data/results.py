@@ -140,9 +140,10 @@ class RunResults:
         order by name, dynamic
     """)
 
-    operators = _query(
-        f"from accuracy where run_id = $run and suite = '{OPERATORS}' order by model, mode, dtype, variant"
-    )
+    operators = _query(f"""
+        from results where run_id = $run and stage = 'accuracy' and suite = '{OPERATORS}'
+        order by model, mode, dtype, variant
+    """)
     campaigns = _query("from campaigns where run_id = $run order by variant")
     kept_faults = _query("""
         select

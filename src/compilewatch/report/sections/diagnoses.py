@@ -2,7 +2,7 @@
 
 from compilewatch.contract.diagnosis import CUDA_GRAPHS
 from compilewatch.contract.home import Home
-from compilewatch.contract.stages import FUZZ
+from compilewatch.contract.names import FAULT_PREFIX
 from compilewatch.report.document import Code, Facts
 from compilewatch.report.rows import grouped, printable
 from compilewatch.report.wording import counted, label, limited, place
@@ -100,7 +100,7 @@ def _shortfalls(row: Row, home: Home) -> dict[str, str | None]:
 
 
 def _workaround_effect(row: Row) -> str:
-    if row["suite"] == FUZZ:
+    if row["model"].startswith(FAULT_PREFIX):
         return "the program passes the accuracy check with the lines below"
     # No model file can hold lines that belong between two calls or two runs, and so they are not timed either.
     if not row["workaround_file"] and row["speedup"] is None and row["culprit"] != CUDA_GRAPHS:
