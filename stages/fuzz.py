@@ -52,7 +52,7 @@ def _outcome(campaign: Campaign, case: Case, cpu_s: float) -> Outcome:
 
 def _case_of(fault: Fault, campaign: Case) -> Case:
     name = FAULT_PREFIX + fault.name
-    source = Source(kind="generated", target=fault.subject, options=fault.fields())
+    source = Source(kind="generated", target=fault.name, options=fault.fields() | {"subject": fault.subject})
     return campaign.model_copy(update={"model": name, "spec": name, "source": source})
 
 

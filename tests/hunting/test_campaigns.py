@@ -14,6 +14,7 @@ from compilewatch.experiments.sides import plan_again
 from compilewatch.planning.derived import only_cases
 from compilewatch.planning.plan import make_plan
 from compilewatch.report.formats import render_report
+from compilewatch.store.faults import kept_faults
 
 SUPPORT = str(Path(__file__).parents[1] / "support")
 
@@ -79,4 +80,5 @@ def test_later_nights_say_whether_a_fault_is_still_there(measure, first_night):
     assert "still there" in states()
     measure(folder=first_night.folder, **settings("eager"))
     assert states() == {"fixed"}
+    assert all(each.is_fixed for each in kept_faults(first_night.home, "cpu"))  # and so they are no longer avoided
     assert "Fuzzing" in render_report(first_night.home, None, "html")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
@@ -77,3 +77,10 @@ class Case(FrozenModel):
             return self.model
         defaults = (INFERENCE, "native", "default")
         return " ".join([self.model, *(word for word in (self.mode, self.dtype, self.variant) if word not in defaults)])
+
+
+class KeptFault(NamedTuple):
+    """A generated program that an earlier campaign found to fail."""
+
+    case: Case
+    is_fixed: bool  # whether its latest check passed

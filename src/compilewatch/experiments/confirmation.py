@@ -172,7 +172,7 @@ class SuspectGroup:
         return self._confirmation(suspect, "undecided", "the rounds were too noisy to tell", measured)
 
     def _confirmation(self, suspect: Row, verdict: str, detail: str | None, measured: Row) -> Confirmation:
-        name = self._run.plan.cases[suspect["case_id"]].label
+        name = self._run.cases[suspect["case_id"]].label
         self._progress.say(f"{name}: {suspect['metric']} is {verdict}" + (f", because {detail}" if detail else ""))
         identity = {key: suspect[key] for key in ("case_id", "metric", "good_run")}
         return Confirmation.model_validate({**identity, **measured, "verdict": verdict, "detail": detail})

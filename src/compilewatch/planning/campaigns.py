@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compilewatch.contract.case import Case, Source
+from compilewatch.contract.case import Case, KeptFault, Source
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
 from compilewatch.contract.errors import UsageError, suggest
@@ -13,11 +13,11 @@ from compilewatch.contract.workloads import INFERENCE
 from compilewatch.planning.models import selected_variants
 
 
-def campaign_cases(config: Config, device: DeviceName, kept: Sequence[Case]) -> list[Case]:
-    """Each campaign is told the faults that are kept for its variant, so that it does not report them again."""
+def campaign_cases(config: Config, device: DeviceName, kept: Sequence[KeptFault]) -> list[Case]:
+    """Each campaign is told the faults that its variant still has, so that it does not report them again."""
     cases = []
     for name, variant in selected_variants(config).items():
-        known = [each.source.options for each in kept if each.variant == name]
+        known = [each.source.options for each, is_fixed in kept if each.variant == name and not is_fixed]
         source = Source.model_validate({"kind": "campaign", "target": FUZZ, "options": {"known": known}})
         skip = variant.skip_reason(INFERENCE, device) or _why_not(variant)
         cases.append(
@@ -35,16 +35,16 @@ def campaign_cases(config: Config, device: DeviceName, kept: Sequence[Case]) -> 
     return cases
 
 
-def fault_cases(config: Config, kept: Sequence[Case], campaigns: Sequence[Case]) -> list[Case]:
+def fault_cases(config: Config, kept: Sequence[KeptFault], campaigns: Sequence[Case]) -> list[Case]:
     """Return the kept faults of these campaigns, and those that `models` names, with today's settings."""
-    names = {each.model for each in kept}
+    names = {each.model for each, _ in kept}
     if unknown := [spec for spec in config.models if spec.startswith(FAULT_PREFIX) and spec not in names]:
         hint = suggest(unknown[0], names, "The view `accuracy` lists them, with the suite `fuzz`.")
         raise UsageError(f"No campaign has found {unknown[0]!r}. {hint}")
     variants = {each.variant: each.compiler for each in campaigns if not each.skip}
     return [
         each.model_copy(update={"compiler": variants.get(each.variant, each.compiler), "timeout": config.timeout})
-        for each in kept
+        for each, _ in kept
         if each.variant in variants or each.model in config.models
     ]
 

@@ -4,7 +4,7 @@ import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from compilewatch.contract.case import Case
+from compilewatch.contract.case import Case, KeptFault
 from compilewatch.contract.config import Config
 from compilewatch.contract.devices import DeviceName
 from compilewatch.contract.errors import UsageError, suggest
@@ -34,7 +34,7 @@ def make_plan(
     device: DeviceName | None = None,
     *,
     earlier: Mapping[str, str] | None = None,
-    faults_on: Callable[[DeviceName], Sequence[Case]] = lambda device: (),
+    faults_on: Callable[[DeviceName], Sequence[KeptFault]] = lambda device: (),
     say: Callable[[str], None] = lambda text: None,
 ) -> Plan:
     """Return the plan of a run, or raise a UsageError that says what is wrong with the config.

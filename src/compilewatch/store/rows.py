@@ -77,7 +77,7 @@ def _result_rows(run_id: str, result: Result) -> Iterator[tuple[str, Row]]:
         if case := emitted.case:
             yield "cases", {"run_id": run_id, "case_id": case.id, **case.model_dump(mode="json")}
             if case.source.kind == "generated":
-                fault = {"subject": case.source.target, "definition": case.model_dump_json()}
+                fault = {"subject": case.source.options["subject"], "definition": case.model_dump_json()}
                 yield "faults", {"run_id": run_id, "case_id": case.id, **fault}
             for stage in (stage for stage in emitted.stages if not STAGES[stage].follows_failure):
                 yield "planned", {"run_id": run_id, "stage": stage, "case_id": case.id}
