@@ -17,8 +17,11 @@ _MOST_SAMPLES = 6
 def build(target: str, options: dict[str, Any], trains: bool, device: str, **_: Any) -> tuple[Any, ...]:
     operator, samples = _operator_and_samples(target, options.get("dtype"), trains, device)
 
+    def apply_to(sample: Inputs) -> Any:  # if one sample breaks the graph, Dynamo compiles this for each of the others
+        return operator(*sample[0], **sample[1])
+
     def apply(**samples: Inputs) -> dict[str, Any]:
-        return {name: operator(*args, **kwargs) for name, (args, kwargs) in samples.items()}
+        return {name: apply_to(sample) for name, sample in samples.items()}
 
     return apply, (), {name: _copy_of(sample) for name, sample in samples.items()}, {}
 
