@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from compilewatch.engine.devices import get_device
-from compilewatch.engine.fuzzing.defined import Undefined, refusing_undefined
+from compilewatch.engine.fuzzing.defined import Undefined, is_written_despite_overlap, refusing_undefined
 from compilewatch.engine.fuzzing.faults import Fault, check_alone, reduced_fault
 from compilewatch.engine.fuzzing.generator import Style, generate
 from compilewatch.engine.fuzzing.program import Input, Program, Statement
@@ -70,6 +70,7 @@ def test_the_traits_of_a_known_fault_are_avoided():
         ("torch.cumsum(x, 0, out=x)", False),
         ("(x - 5).to(torch.uint8)", False),
         ("(x / 0).long()", False),
+        ("x.long().addcmul_(x.long(), x.long(), value=0.5)", False),
     ],
 )
 def test_undefined_behaviour_is_refused(code, is_defined):
@@ -80,6 +81,13 @@ def test_undefined_behaviour_is_refused(code, is_defined):
         assert not is_defined
     else:
         assert is_defined
+
+
+def test_a_write_to_a_part_of_an_expanded_tensor_is_noticed():
+    expanded, dense = torch.ones(3, 1).expand(3, 3), torch.ones(3, 3).t()
+    assert not is_written_despite_overlap(expanded)
+    expanded[:, 0] = dense[:, 0] = 2
+    assert (is_written_despite_overlap(expanded), is_written_despite_overlap(dense)) == (True, False)
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -7,6 +7,7 @@ import torch
 from compilewatch.engine.checking.snapshot import share_elements
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator
 from compilewatch.engine.internals.operators import leaves_of, written_tensors
+from compilewatch.engine.internals.tracing import write_count
 
 
 class Undefined(Exception):
@@ -30,6 +31,8 @@ def _run_if_defined(name: str, operator: Any, args: Any, kwargs: Any) -> Any:
         for source in (*read, *written[:index]):
             if _overlap(target, source) and not (is_elementwise and _lie_alike(target, source)):
                 raise Undefined(f"{name} writes to memory that it reads")
+    if isinstance(kwargs.get("value"), float) and not args[0].is_floating_point():
+        raise Undefined(f"{name} needs an integer for a tensor of integers")
     shapes = [each.shape for each in written]
     results = operator(*args, **kwargs)
     if "out" in kwargs and shapes != [each.shape for each in written]:
@@ -39,6 +42,11 @@ def _run_if_defined(name: str, operator: Any, args: Any, kwargs: Any) -> Any:
         if not all(_fits(each, results.dtype) for each in converted if each.is_floating_point()):
             raise Undefined(f"{name} converts a float that is out of range")
     return results
+
+
+def is_written_despite_overlap(tensor: torch.Tensor) -> bool:
+    """Return whether this is an expanded tensor, or the like, to some view of which a program has written."""
+    return bool(write_count(tensor)) and _overlaps_itself(tensor)
 
 
 def _overlaps_itself(tensor: torch.Tensor) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.fuzzing.defined import refusing_undefined
+from compilewatch.engine.fuzzing.defined import is_written_despite_overlap, refusing_undefined
 from compilewatch.engine.fuzzing.program import Input, Program, Statement
 from compilewatch.engine.fuzzing.running import Loaded
 from compilewatch.engine.fuzzing.templates import WRITING_FAMILIES, templates_of
@@ -126,6 +126,8 @@ class _Builder:
             return False
         values = results["input"] | dict(zip(named, results["output"].values(), strict=True))
         if not all(torch.is_tensor(each) and each.numel() <= _MOST_ELEMENTS for each in values.values()):
+            return False
+        if any(map(is_written_despite_overlap, values.values())):
             return False
         usable = {name: value for name, value in values.items() if _is_exact(value)}
         if not usable.keys() >= self._usable.keys():  # a write has made it inexact
