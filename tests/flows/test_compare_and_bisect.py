@@ -59,6 +59,7 @@ def bisect(history, model, metric=None):
     return answer, stored.rows(f"from bisection_steps where run_id = '{answer['run_id']}' order by rank")
 
 
+@pytest.mark.long
 def test_compare_reports_a_flip_a_break_and_a_slowdown_and_nothing_else(history):
     stored, commits = history
     models = [f"--model={name}.py" for name in ("same", "slow", "broken", "wrong")]

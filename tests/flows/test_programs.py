@@ -101,6 +101,7 @@ def test_the_gate_knows_a_new_graph_break_after_two_runs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_profile_names_the_lines_of_a_program(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     done = compilewatch("profile", "--", sys.executable, "train.py", "inductor", cwd=tmp_path)

@@ -54,7 +54,12 @@ PROGRAMS = {
     "no_float64": (same("x @ x.T.float()"), "pass", None),
     "strides": (differing("x + 1", "(x.T.contiguous() + 1).T"), "pass", None),
     "empty": (same("x + 1", inputs="torch.zeros(0, 3)"), "inconclusive", None),
-    "uninitialised": (same("torch.empty(600) + x[0, 0]"), "inconclusive", None),
+    # Two calls of `empty` may happen to get the same memory, so the compiled one's garbage is spelled out.
+    "uninitialised": (
+        differing("torch.empty(600) + x[0, 0]", "torch.full([600], 7.0) + x[0, 0]"),
+        "inconclusive",
+        None,
+    ),
     "sparse": (differing("x.relu().to_sparse()", "x.relu().mul(2).to_sparse()"), "mismatch", "values"),
     "complex": (differing("torch.fft.fft(x)", "torch.fft.fft(x).conj()"), "mismatch", "values"),
 }

@@ -81,7 +81,7 @@ def test_without_a_budget_the_default_is_chosen_and_the_rest_are_listed(measure)
 
 @pytest.mark.slow
 def test_a_module_that_loses_is_left_uncompiled_and_measured_again(measure):
-    stored = measure({"model": LOSES}, stages=["tune"])
+    stored = measure({"model": LOSES}, stages=["tune"], threads=1)  # two would stall each other beside other tests
     [chosen] = stored.rows("from tunings where chosen")
     assert "slow uncompiled" in chosen["candidate"] and chosen["gain"] > 3
     assert (chosen["is_measured_again"], chosen["processes"]) == (True, 6)
