@@ -70,6 +70,7 @@ def test_the_traits_of_a_known_fault_are_avoided():
         ("torch.cumsum(x, 0, out=x)", False),
         ("(x - 5).to(torch.uint8)", False),
         ("(x / 0).long()", False),
+        ("torch.linspace(-2, 5, 3, dtype=torch.uint8)", False),
         ("x.long().addcmul_(x.long(), x.long(), value=0.5)", False),
     ],
 )

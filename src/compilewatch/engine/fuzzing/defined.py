@@ -33,6 +33,8 @@ def _run_if_defined(name: str, operator: Any, args: Any, kwargs: Any) -> Any:
                 raise Undefined(f"{name} writes to memory that it reads")
     if isinstance(kwargs.get("value"), float) and not args[0].is_floating_point():
         raise Undefined(f"{name} needs an integer for a tensor of integers")
+    if name in ("arange", "linspace") and kwargs.get("dtype") == torch.uint8 and min(args[:2]) < 0:
+        raise Undefined(f"{name} converts a negative number to uint8")
     shapes = [each.shape for each in written]
     results = operator(*args, **kwargs)
     if "out" in kwargs and shapes != [each.shape for each in written]:

@@ -170,7 +170,6 @@ F.<avg_pool1d({signal}|avg_pool2d({image}>, {window}, {p}, {bit}, ceil_mode={fla
 F.avg_pool2d({image}, {window}, {p}, ceil_mode={flag}, divisor_override={p})
 F.avg_pool3d({image}[None], (1, {window}, 2), {p}, ceil_mode={flag}, count_include_pad={flag})
 F.<max_pool1d({signal}|max_pool2d({image}>, {window}, {p}, {bit}, <1|2>, ceil_mode={flag})
-F.max_pool2d({image}, {window}, {p}, ceil_mode={flag}, return_indices=True)[1]
 F.adaptive_<avg|max>_pool2d({image}, ({p}, {window}))
 F.interpolate({image}, <size=({p}, 5)|scale_factor=1.5|scale_factor=0.7>, mode="<nearest|nearest-exact|area>")
 F.interpolate({image}, <size=({p}, 5)|scale_factor=1.5>, mode="<bilinear|bicubic>", align_corners={flag})
