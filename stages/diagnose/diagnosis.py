@@ -20,7 +20,7 @@ from compilewatch.engine.internals.switches import Switch, specializing_options,
 from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.saved_facts import SavedFacts
 from compilewatch.engine.scripts.interpreted_script import for_report
-from compilewatch.engine.scripts.minimal_running import ScriptRun, check_subgraph, write_script
+from compilewatch.engine.scripts.minimal_running import check_subgraph, output_of_failure, write_script
 from compilewatch.engine.scripts.minimal_script import script_variant
 from compilewatch.engine.search.change import Change, path_in_program
 from compilewatch.engine.search.culprit import CulpritSearch
@@ -197,11 +197,10 @@ class Diagnoser:
             draft = self._trials.new_folder() / path.name
             write = partial(write_script, subgraph, self._script_variant, verdict, draft)
             ran = yield from self._trials.run("the minimal script", write)
-            if ran.failed if isinstance(ran, ScriptRun) else ran.status == verdict.status == "crash":
+            if (output := output_of_failure(ran, verdict)) is not None:
                 shutil.copytree(draft.parent, path.parent, dirs_exist_ok=True)
                 text = for_report(path.read_text(encoding="utf-8"))
                 is_whole = len(text) <= _MAX_STORED_SCRIPT and not draft.with_suffix(".pt").exists()
-                output = ran.output if isinstance(ran, ScriptRun) else ran.detail
                 # Others can read the journal and the database.
                 is_public = not (subgraph.holds_values and self._case.source.is_private)
                 self._found |= {

@@ -18,6 +18,13 @@ _WRONG_VALUES = ("values", "gradient", "mutation", "nonfinite", "dtype", "shape"
 Doubt = Literal["unstable", "noise", "other_draws", "constant_output", "nothing_captured", "no_results", "own_fault"]
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """Return the exception behind those that torch.compile wraps it in."""
+    while cause := getattr(error, "inner_exception", error.__cause__):
+        error = cause
+    return error
+
+
 @dataclass(frozen=True)
 class Verdict:
     """Whether compiled code agrees with eager. The fields that the `accuracy` view has too mean the same there."""
@@ -47,8 +54,7 @@ class Verdict:
         if failure.status != "error" or not (error := failure.__cause__):
             return Verdict(failure.status, str(failure), "overrun" if failure.status == "crash" else None)
         in_backward = any("backward" in frame.name for frame in traceback.extract_tb(error.__traceback__))
-        while cause := getattr(error, "inner_exception", error.__cause__):
-            error = cause
+        error = first_cause(error)
         function = [frame.name for frame in traceback.extract_tb(error.__traceback__)][-1:]
         raised_by = (type(error).__name__, *function)
         return Verdict("error", str(failure), raised_by=raised_by, raised_in_backward=in_backward)

@@ -79,7 +79,7 @@ class Campaign:
 
     def _failures_among(self, programs: list[Program], trials: Trials) -> Search[list[tuple[Program, Verdict]]]:
         """Check the programs in one compile. If that raises or crashes, check each half."""
-        verdicts = yield from trials.run(None, partial(_check_batch, programs, self.model, trials.new_folder()))
+        verdicts = yield from trials.run(None, partial(_verdicts_on, programs, self.model, trials.new_folder()))
         if isinstance(verdicts, Verdict):
             if half := len(programs) // 2:
                 first = yield from self._failures_among(programs[:half], trials)
@@ -139,7 +139,7 @@ def _generate_and_screen(
     return failed, batch
 
 
-def _check_batch(programs: list[Program], model: Model, folder: Path) -> list[Verdict]:
+def _verdicts_on(programs: list[Program], model: Model, folder: Path) -> list[Verdict]:
     _use_one_core()
     if len(programs) == 1:
         return [check_alone(programs[0], model, folder)]

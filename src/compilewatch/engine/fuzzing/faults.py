@@ -17,7 +17,7 @@ from compilewatch.engine.fuzzing.traits import circumstances_of, operators_of
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.internals.switches import Switch, switching_off
 from compilewatch.engine.scripts.copy_source import copy_source
-from compilewatch.engine.scripts.minimal_running import ScriptRun, execute_module, finish_script
+from compilewatch.engine.scripts.minimal_running import ScriptRun, execute_module, finish_script, output_of_failure
 from compilewatch.engine.scripts.minimal_script import CHECK_FOR_OVERRUNS, returning_aliases
 from compilewatch.engine.search.blame import find_faulty_layer
 from compilewatch.engine.search.culprit import CulpritSearch
@@ -103,9 +103,11 @@ def check_alone(
     return check_program(program, model, compiler)
 
 
-def check_once(program: Program, model: Model, trials: Trials) -> Search[Verdict]:
-    """Check the program in a fresh process, which no earlier compile has left anything in."""
-    return trials.run(None, partial(check_alone, program, model, trials.new_folder()))
+def check_once(
+    program: Program, model: Model, trials: Trials, backend: str | None = None, switch_off: str = ""
+) -> Search[Verdict]:
+    """Run `check_alone` as a trial."""
+    return trials.run(None, partial(check_alone, program, model, trials.new_folder(), backend, switch_off))
 
 
 def reduced_fault(program: Program, seen: Verdict, model: Model, trials: Trials) -> Search[Fault | None]:
@@ -113,10 +115,7 @@ def reduced_fault(program: Program, seen: Verdict, model: Model, trials: Trials)
     layer = yield from find_faulty_layer(model, seen.status, trials, partial(check_program, program))
     if layer is None:
         return None
-
-    def check(candidate: Program, backend: str | None = LAYER_BACKENDS.get(layer)) -> Search[Verdict]:
-        return trials.run(None, partial(check_alone, candidate, model, trials.new_folder(), backend))
-
+    check = partial(check_once, model=model, trials=trials, backend=LAYER_BACKENDS.get(layer))
     if (verdict := (yield from check(program))).status not in FAULTS:
         return None
     program, verdict = yield from reduce(program, verdict, check)
@@ -129,8 +128,7 @@ def with_culprit(fault: Fault, verdict: Verdict, model: Model, trials: Trials) -
         return fault
 
     def check(switches: list[Switch]) -> Search[Verdict]:
-        once = partial(check_alone, fault.program, model, trials.new_folder(), None, switching_off(switches))
-        return trials.run(None, once)
+        return check_once(fault.program, model, trials, switch_off=switching_off(switches))
 
     if fault.culprit and (yield from check(list(fault.culprit))).passed:
         return fault
@@ -142,12 +140,9 @@ def with_culprit(fault: Fault, verdict: Verdict, model: Model, trials: Trials) -
 def script_output(program: Program, model: Model, verdict: Verdict, path: Path, trials: Trials) -> Search[str | None]:
     """Write the program as a script, and return what that prints as it fails. If it does not fail, remove it again."""
     ran = yield from trials.run(None, partial(_write_script, program, model, verdict, path))
-    if isinstance(ran, ScriptRun) and ran.failed:
-        return ran.output
-    if isinstance(ran, Verdict) and ran.status == verdict.status == "crash":
-        return ran.detail
-    path.unlink(missing_ok=True)
-    return None
+    if (output := output_of_failure(ran, verdict)) is None:
+        path.unlink(missing_ok=True)
+    return output
 
 
 def _write_script(program: Program, model: Model, verdict: Verdict, path: Path) -> ScriptRun:

@@ -11,7 +11,7 @@ import torch
 
 from compilewatch.engine.checking.checker import AccuracyChecker
 from compilewatch.engine.checking.model_check import NOTHING_CAPTURED, fail_on_overrun
-from compilewatch.engine.checking.verdict import Verdict
+from compilewatch.engine.checking.verdict import Verdict, first_cause
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.fuzzing.defined import refusing_undefined
 from compilewatch.engine.fuzzing.program import Program
@@ -103,9 +103,8 @@ def verdict_of_failure(failure: Aborted) -> Verdict:
     verdict, error = Verdict.of_failure(failure), failure.__cause__
     if verdict.status != "error" or error is None:
         return verdict
-    while cause := getattr(error, "inner_exception", error.__cause__):
-        error = cause
-    message = str(error).partition(" error: ")[2] or str(error)  # a C++ compiler's own words, if there are any
+    text = str(first_cause(error))
+    message = text.partition(" error: ")[2] or text  # a C++ compiler's own words, if there are any
     words = re.findall(r"\b[A-Za-z_]{3,}\b", message.partition("\n")[0])[:_WORDS_OF_AN_ERROR]
     return replace(verdict, raised_by=(*verdict.raised_by, " ".join(words)))
 

@@ -40,6 +40,13 @@ class ScriptRun:
     output: str  # what it printed, and the error that ended it
 
 
+def output_of_failure(ran: ScriptRun | Verdict, fault: Verdict) -> str | None:
+    """Return what a script printed as it showed the fault, or None if it did not. A crash gives only a verdict."""
+    if isinstance(ran, ScriptRun):
+        return ran.output if ran.failed else None
+    return (ran.detail or "") if ran.status == fault.status == "crash" else None
+
+
 def check_subgraph(subgraph: Subgraph, variant: Variant, device: Device, switch_off: str = "") -> Verdict:
     """Return the accuracy rule's verdict on a subgraph. `switch_off` is code that changes the compiler first."""
     script = MinimalScript(subgraph, variant)
