@@ -37,10 +37,7 @@ def test_checking_changes_nothing_that_the_program_computes(right, programs):
 def test_right_functions_pass(right):
     outcome = right[0]
     assert [each for each in outcome.program.findings if each.kind in ("mismatch", "error", "own_fault")] == []
-    assert (outcome.status, outcome.detail) == (
-        "pass",
-        "of draws_from_numpy, runs_a_command, only the graphs were checked",
-    )
+    assert (outcome.status, outcome.detail) == ("pass", "of runs_a_command, only the graphs were checked")
 
 
 @pytest.mark.parametrize(
@@ -66,16 +63,21 @@ def test_gradients_are_checked_in_the_programs_own_backward_pass(right, name):
     assert (function.checked_calls, function.checked_gradients) == (8, 8), of_function(right[0].program.findings, name)
 
 
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [
-        ("runs_a_command", "it calls system(), whose effect cannot be undone"),
-        ("draws_from_numpy", "it draws from NumPy's generator, which Dynamo replaces with torch's"),
-    ],
-)
-def test_a_call_that_cannot_be_replayed_says_why(right, name, reason):
-    [finding] = [each for each in of_function(right[0].program.findings, name) if each.kind == "unchecked"]
+def test_a_call_that_cannot_be_replayed_says_why(right):
+    [finding] = [each for each in of_function(right[0].program.findings, "runs_a_command") if each.kind == "unchecked"]
+    reason = "it calls system(), whose effect cannot be undone"
     assert finding.detail.startswith(f"its graphs were checked, but its Python was not replayed, because {reason}.")
+
+
+def test_draws_from_numpy_are_no_pass_until_its_seed_has_an_effect(watch, programs):
+    outcome = watch(f"python {programs / 'numpy_draws.py'}")[0]
+    assert (outcome.status, outcome.detail) == (
+        "inconclusive",
+        "the results of ignores_the_seed were not checked, because it draws from NumPy's generator, which Dynamo "
+        "replaces with torch's. np.random.seed has no effect on it unless you set "
+        "torch._dynamo.config.use_numpy_random_stream.",
+    )
+    assert of_function(outcome.program.functions, "follows_the_seed")[0].checked_calls == 1
 
 
 @pytest.mark.parametrize(

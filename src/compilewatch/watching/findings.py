@@ -113,6 +113,8 @@ class FunctionLog:
         elif missing := counts[Counts.BACKWARD_GRAPHS] - counts[Counts.CHECKED_BACKWARD_GRAPHS]:
             part = "some" if counts[Counts.CHECKED_BACKWARD_GRAPHS] else "the"
             what, counter = f"{part} gradients of {name} were", Counts.GRADIENTS_UNCHECKED
+        elif counts[Counts.UNJUDGED]:
+            what, counter = f"the results of {name} were", Counts.UNJUDGED
         else:
             return None
         for (reason, cure), _ in self._refusals(counter).most_common(1):

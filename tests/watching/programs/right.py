@@ -75,11 +75,6 @@ def draws_everywhere(x, generator):
 
 
 @compile
-def draws_from_numpy(x):
-    return x + torch.from_numpy(np.random.rand(3))
-
-
-@compile
 def takes_from_an_iterator(x, numbers):
     return x.sin() + next(numbers)
 
@@ -137,7 +132,6 @@ repeat(draws_everywhere, torch.Generator().manual_seed(1))
 repeat(takes_from_an_iterator, iter(list(torch.arange(9.0))))
 repeat(changes_a_view, whole := torch.zeros(4), whole[1:3])
 repeat(returns_an_object)
-repeat(draws_from_numpy)
 repeat(calls_another)
 repeat(raises_on_purpose, False)
 try:

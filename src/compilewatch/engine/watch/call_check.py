@@ -139,7 +139,9 @@ class CallCheck:
         has_other_numpy_draws = not any(is_same_state("numpy", eager.random_state, each) for each in (before, after))
         if has_other_numpy_draws and not is_same_state("torch", before, after):
             cure = "np.random.seed has no effect on it unless you set torch._dynamo.config.use_numpy_random_stream."
-            raise CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's", cure)
+            refusal = CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's", cure)
+            self._reporter.count_call(call, Counts.UNJUDGED, refusal)
+            raise refusal
         try:
             reference.recording.require_unchanged()
         except NeedsCopies:

@@ -82,6 +82,7 @@ class Counts:
     OUTSIDE_MICROSECONDS = "outside microseconds"  # by the file and line of the break that left the graph
     # These count calls by a reason.
     UNCHECKED, GRADIENTS_UNCHECKED, NOT_REPLAYED = "unchecked", "gradients unchecked", "not replayed"
+    UNJUDGED = "unjudged"  # the replay did something else than the real call, which no graph check can judge
     # These count its compiled graphs: those that ran, and those that a backward pass went through.
     GRAPHS, CHECKED_GRAPHS = "graphs", "checked graphs"
     BACKWARD_GRAPHS, CHECKED_BACKWARD_GRAPHS = "backward graphs", "checked backward graphs"
