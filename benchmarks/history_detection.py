@@ -1,6 +1,8 @@
 """How well does `regressions` find known changes in noisy histories?
 
-python benchmarks/history_detection.py [--series 3000] [--seed 1 2 3]
+python benchmarks/history_detection.py [--series 3000] [--seed 1 2 3] [--asv FOLDER]
+
+With --asv, the noise is real: it comes from a project's folder of airspeed velocity results.
 """
 
 import argparse
@@ -14,6 +16,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+from history_asv import flat_stretches
 from history_score import Score
 from history_synth import generate
 
@@ -27,10 +30,9 @@ def compilewatch(folder: str, *words: str) -> str:
     return subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def measure(series: int, seed: int) -> Score:
-    histories = [
-        (label, values, np.flatnonzero(~np.isnan(values)).tolist()) for label, values in generate(series, seed)
-    ]
+def measure(series: int, seed: int, asv: Path | None) -> Score:
+    generated = generate(series, seed, asv and flat_stretches(asv, series, seed))
+    histories = [(label, values, np.flatnonzero(~np.isnan(values)).tolist()) for label, values in generated]
     lines = (
         f"{FIRST_NIGHT + timedelta(night)},{label['series']},compiled_ms,{values[night]:.5g}\n"
         for label, values, nights in histories
@@ -52,6 +54,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--series", type=int, default=3000)
     parser.add_argument("--seed", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--asv", type=Path)
     arguments = parser.parse_args()
     for seed in arguments.seed:
-        print(f"seed {seed}: {measure(arguments.series, seed)}", flush=True)
+        print(f"seed {seed}: {measure(arguments.series, seed, arguments.asv)}", flush=True)
