@@ -7,11 +7,11 @@ import torch
 
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.scripts.saved_call import _restore_device
-from compilewatch.engine.watch.suspects import Suspects
+from compilewatch.engine.watch.suspects import SuspectValues
 
 
 def judge_without_memory_for_float64(error):
-    eager, suspects = torch.linspace(1, 2, 64), Suspects()
+    eager, suspects = torch.linspace(1, 2, 64), SuspectValues()
     suspects.compare("output", "output", eager, eager * (1 + error))
 
     def rerun(receive, float64):

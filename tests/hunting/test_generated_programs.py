@@ -12,7 +12,7 @@ from compilewatch.engine.devices import get_device
 from compilewatch.engine.fuzzing.defined import Undefined, is_written_despite_overlap, refusing_undefined
 from compilewatch.engine.fuzzing.faults import Fault, check_alone, reduced_fault
 from compilewatch.engine.fuzzing.generator import Style, generate
-from compilewatch.engine.fuzzing.program import Input, Program, Statement
+from compilewatch.engine.fuzzing.program import GeneratedProgram, Input, Statement
 from compilewatch.engine.fuzzing.running import check_together
 from compilewatch.engine.fuzzing.traits import operators_of, traits_of
 from compilewatch.engine.internals import inductor
@@ -37,7 +37,7 @@ def program_of(*lines, inputs=None, **fields):
         for template, a, *name in lines
     ]
     outputs = tuple(each.name for each in statements if each.name)
-    return Program(inputs or (Input("x0", "[3, 3]"),), tuple(statements), outputs, **fields)
+    return GeneratedProgram(inputs or (Input("x0", "[3, 3]"),), tuple(statements), outputs, **fields)
 
 
 @pytest.mark.parametrize("style", STYLES)

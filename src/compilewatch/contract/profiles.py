@@ -32,7 +32,7 @@ class StepPart(FrozenModel):
     lines: list[LineShare] = []
 
 
-class SourceLine(FrozenModel):
+class ProfiledLine(FrozenModel):
     """A line that took time, or another of the same function."""
 
     file: str
@@ -45,7 +45,7 @@ class SourceLine(FrozenModel):
 
 class Profile(FrozenModel):
     parts: list[StepPart]
-    lines: list[SourceLine]
+    lines: list[ProfiledLine]
     eager_ms: float  # a step without the profiler
     compiled_ms: float
     resident_mb: float  # weights, buffers and inputs

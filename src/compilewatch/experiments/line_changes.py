@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from compilewatch.contract.generated_code import normalize_source
 from compilewatch.contract.profiles import SAME_CODE, LineChange
-from compilewatch.experiments.profiled_lines import ProfiledLine, ProfiledStep, Work, match_lines
+from compilewatch.experiments.profiled_lines import LineWork, ProfiledLine, ProfiledStep, match_lines
 
 _COPIES = {"clone", "copy", "_to_copy", "contiguous"}
 _LAUNCHES = ("kernel", "library", "fallback")
@@ -129,7 +129,7 @@ def _differences_in_kernels(old: ProfiledLine, new: ProfiledLine, matches: _Matc
         yield f"{calls(new)} launches in place of {calls(old)}"
 
 
-def _comparable_code(work: Work) -> str:
+def _comparable_code(work: LineWork) -> str:
     """A call's arguments are left out, because buffers are numbered anew when anything before them changes."""
     if work.part.kind != "kernel":
         return work.part.name

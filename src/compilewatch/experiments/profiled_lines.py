@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from compilewatch.contract.home import Home
-from compilewatch.contract.profiles import LineShare, Profile, SourceLine, StepPart
+from compilewatch.contract.profiles import LineShare, Profile, ProfiledLine, StepPart
 
 _MIN_SIMILARITY = 0.5  # of an edited line's text to what it was
 
 
-class Work(NamedTuple):
+class LineWork(NamedTuple):
     """A line's share of one part of the compiled step."""
 
     part: StepPart
@@ -24,8 +24,8 @@ class Work(NamedTuple):
 
 @dataclass(eq=False)
 class ProfiledLine:
-    source: SourceLine
-    work: list[Work] = field(default_factory=list)
+    source: ProfiledLine
+    work: list[LineWork] = field(default_factory=list)
     eager_calls: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # input shapes, by operator
 
     @property
@@ -36,7 +36,7 @@ class ProfiledLine:
     def text(self) -> str:
         return self.source.text.strip()
 
-    def of_kind(self, *kinds: str) -> list[Work]:
+    def of_kind(self, *kinds: str) -> list[LineWork]:
         return [each for each in self.work if each.part.kind in kinds]
 
 
@@ -60,7 +60,7 @@ class ProfiledStep:
                 if part.side == "eager":
                     line.eager_calls[share.operators[0]].add(part.shapes or "")
                 else:
-                    line.work.append(Work(part, share, part.ms * share.share * scale, code, owners))
+                    line.work.append(LineWork(part, share, part.ms * share.share * scale, code, owners))
             if part.side == "compiled" and not owners:
                 other_ms[part.kind if part.kind == part.name else f"{part.kind} calls with no line"] += part.ms * scale
         return ProfiledStep(list(lines.values()), other_ms)

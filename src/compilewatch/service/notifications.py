@@ -9,7 +9,7 @@ from compilewatch.contract.home import Home
 from compilewatch.contract.service import NotifySettings
 from compilewatch.contract.stages import WATCH
 from compilewatch.report.data.diagnoses import read_unneeded_workarounds
-from compilewatch.report.data.run import Finding, merged_by_fault, read_run_report
+from compilewatch.report.data.run import CaseRegressions, merged_by_fault, read_run_report
 from compilewatch.report.document import Facts, Section
 from compilewatch.report.rows import plain, printable
 from compilewatch.report.sections.diagnoses import fault_facts, unneeded_facts
@@ -106,7 +106,7 @@ def notify_if_missed(home: Home, config: Config, now: datetime) -> None:
         outbox.queue(home, config.notify, missed)
 
 
-def _finding_notification(home: Home, run_id: str, finding: Finding) -> Notification:
+def _finding_notification(home: Home, run_id: str, finding: CaseRegressions) -> Notification:
     finding = _without_program_output(finding)
     covered, report = [finding, *finding.same_fault], report_url(home, run_id)
     episodes = [episode for each in covered for episode in each.episodes]
@@ -126,7 +126,7 @@ def _finding_notification(home: Home, run_id: str, finding: Finding) -> Notifica
     )
 
 
-def _without_program_output(finding: Finding) -> Finding:
+def _without_program_output(finding: CaseRegressions) -> CaseRegressions:
     """Drop what a watched program printed or raised. That can be anything, and a notification goes to a third party."""
     episodes = [{**each, "detail": None} if each["stage"] == WATCH else each for each in finding.episodes]
     return replace(finding, episodes=episodes, same_fault=[*map(_without_program_output, finding.same_fault)])

@@ -20,7 +20,7 @@ from compilewatch.engine.fuzzing.faults import (
     with_culprit,
 )
 from compilewatch.engine.fuzzing.generator import Style, generate
-from compilewatch.engine.fuzzing.program import Program
+from compilewatch.engine.fuzzing.program import GeneratedProgram
 from compilewatch.engine.fuzzing.running import check_together
 from compilewatch.engine.fuzzing.traits import traits_of
 from compilewatch.engine.internals import dynamo
@@ -77,7 +77,9 @@ class Campaign:
             if not self._is_known(program, verdict):
                 yield from self._look_into(program, verdict, trials)
 
-    def _failures_among(self, programs: list[Program], trials: Trials) -> Search[list[tuple[Program, Verdict]]]:
+    def _failures_among(
+        self, programs: list[GeneratedProgram], trials: Trials
+    ) -> Search[list[tuple[GeneratedProgram, Verdict]]]:
         """Check the programs in one compile. If that raises or crashes, check each half."""
         verdicts = yield from trials.run(None, partial(_verdicts_on, programs, self.model, trials.new_folder()))
         if isinstance(verdicts, Verdict):
@@ -89,13 +91,13 @@ class Campaign:
         self.problem = next((each.detail for each in verdicts if each.status == "inconclusive"), self.problem)
         return [(program, each) for program, each in zip(programs, verdicts, strict=True) if each.status in FAULTS]
 
-    def _is_known(self, program: Program, verdict: Verdict) -> bool:
+    def _is_known(self, program: GeneratedProgram, verdict: Verdict) -> bool:
         """Return whether a failure can be told from a known fault without reducing it."""
         traits = traits_of(program)
         is_known_error = any(verdict.raised_by == each.raised_by != () for each in (*self.known, *self.found))
         return is_known_error or any(each <= traits for each in self._avoided)
 
-    def _look_into(self, program: Program, seen: Verdict, trials: Trials) -> Search[None]:
+    def _look_into(self, program: GeneratedProgram, seen: Verdict, trials: Trials) -> Search[None]:
         quickly = partial(_reduce_here, program, seen, self.model, trials.new_folder())
         if isinstance(fault := (yield from trials.run(None, quickly)), Verdict):  # then each try needs its own process
             fault = yield from reduced_fault(program, seen, self.model, trials)
@@ -122,7 +124,7 @@ class Campaign:
 
 def _generate_and_screen(
     seed: str, style: Style, size: int, avoided: set[frozenset[str]], model: Model, folder: Path
-) -> tuple[list[tuple[Program, Verdict]], list[Program]]:
+) -> tuple[list[tuple[GeneratedProgram, Verdict]], list[GeneratedProgram]]:
     """Return the programs that fail even without Inductor, and a batch of the others.
 
     One with a graph break is only screened, since it would have every program of its batch compiled alone.
@@ -139,7 +141,7 @@ def _generate_and_screen(
     return failed, batch
 
 
-def _verdicts_on(programs: list[Program], model: Model, folder: Path) -> list[Verdict]:
+def _verdicts_on(programs: list[GeneratedProgram], model: Model, folder: Path) -> list[Verdict]:
     _use_one_core()
     if len(programs) == 1:
         return [check_alone(programs[0], model, folder)]
@@ -147,7 +149,7 @@ def _verdicts_on(programs: list[Program], model: Model, folder: Path) -> list[Ve
         return check_together(programs, model, model.compiler(folder))
 
 
-def _reduce_here(program: Program, seen: Verdict, model: Model, folder: Path) -> Fault | None:
+def _reduce_here(program: GeneratedProgram, seen: Verdict, model: Model, folder: Path) -> Fault | None:
     _use_one_core()
     return run_here(reduced_fault(program, seen, model, Trials(folder, _TRIAL_SECONDS, _TRIAL_SECONDS)))
 

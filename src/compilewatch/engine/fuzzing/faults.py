@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from compilewatch.contract.names import Layer, Status
 from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.fuzzing.program import Program
+from compilewatch.engine.fuzzing.program import GeneratedProgram
 from compilewatch.engine.fuzzing.reducing import PLAIN, reduce
 from compilewatch.engine.fuzzing.running import check_program
 from compilewatch.engine.fuzzing.templates import templates_of
@@ -32,7 +32,7 @@ FAULTS = ("mismatch", "error", "crash")
 class Fault:
     """A program that fails, of which every statement and circumstance is needed for that."""
 
-    program: Program
+    program: GeneratedProgram
     status: Status
     kind: str | None
     raised_by: tuple[str, ...]
@@ -42,7 +42,10 @@ class Fault:
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """Undo `fields`."""
-        program, culprit = Program.from_fields(fields["program"]), tuple(Switch(**each) for each in fields["culprit"])
+        program, culprit = (
+            GeneratedProgram.from_fields(fields["program"]),
+            tuple(Switch(**each) for each in fields["culprit"]),
+        )
         return cls(program, fields["status"], fields["kind"], tuple(fields["raised_by"]), fields["layer"], culprit)
 
     def fields(self) -> dict[str, Any]:
@@ -95,7 +98,7 @@ class Fault:
 
 
 def check_alone(
-    program: Program, model: Model, folder: Path, backend: str | None = None, switch_off: str = ""
+    program: GeneratedProgram, model: Model, folder: Path, backend: str | None = None, switch_off: str = ""
 ) -> Verdict:
     """Return the verdict on a program. `switch_off` is code that changes the compiler first, for this whole process."""
     compiler = model.compiler(folder, backend)
@@ -104,13 +107,13 @@ def check_alone(
 
 
 def check_once(
-    program: Program, model: Model, trials: Trials, backend: str | None = None, switch_off: str = ""
+    program: GeneratedProgram, model: Model, trials: Trials, backend: str | None = None, switch_off: str = ""
 ) -> Search[Verdict]:
     """Run `check_alone` as a trial."""
     return trials.run(None, partial(check_alone, program, model, trials.new_folder(), backend, switch_off))
 
 
-def reduced_fault(program: Program, seen: Verdict, model: Model, trials: Trials) -> Search[Fault | None]:
+def reduced_fault(program: GeneratedProgram, seen: Verdict, model: Model, trials: Trials) -> Search[Fault | None]:
     """Reduce a failure under the first layer that shows it, which is the quickest. None if it does not fail alone."""
     layer = yield from find_faulty_layer(model, seen.status, trials, partial(check_program, program))
     if layer is None:
@@ -137,7 +140,9 @@ def with_culprit(fault: Fault, verdict: Verdict, model: Model, trials: Trials) -
     return replace(fault, culprit=tuple(culprit or ()))
 
 
-def script_output(program: Program, model: Model, verdict: Verdict, path: Path, trials: Trials) -> Search[str | None]:
+def script_output(
+    program: GeneratedProgram, model: Model, verdict: Verdict, path: Path, trials: Trials
+) -> Search[str | None]:
     """Write the program as a script, and return what that prints as it fails. If it does not fail, remove it again."""
     ran = yield from trials.run(None, partial(_write_script, program, model, verdict, path))
     if (output := output_of_failure(ran, verdict)) is None:
@@ -145,7 +150,7 @@ def script_output(program: Program, model: Model, verdict: Verdict, path: Path, 
     return output
 
 
-def _write_script(program: Program, model: Model, verdict: Verdict, path: Path) -> ScriptRun:
+def _write_script(program: GeneratedProgram, model: Model, verdict: Verdict, path: Path) -> ScriptRun:
     ending = [f"return {verdict.tensor if verdict.tensor and verdict.kind != 'structure' else 'output'}"]
     if verdict.kind == "aliasing":
         ending = returning_aliases([*(each.name for each in program.inputs), "*output"])

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.fuzzing.defined import is_written_despite_overlap, refusing_undefined
-from compilewatch.engine.fuzzing.program import Input, Program, Statement
+from compilewatch.engine.fuzzing.program import GeneratedProgram, Input, Statement
 from compilewatch.engine.fuzzing.running import Loaded
 from compilewatch.engine.fuzzing.templates import WRITING_FAMILIES, templates_of
 from compilewatch.engine.fuzzing.traits import traits_of
@@ -37,7 +37,7 @@ class Style:
     changes: bool = False  # whether they are called three times, with other sizes and numbers
 
 
-def generate(seed: str, style: Style, avoided: Collection[frozenset[str]] = ()) -> Program:
+def generate(seed: str, style: Style, avoided: Collection[frozenset[str]] = ()) -> GeneratedProgram:
     """Return a valid program that has none of the `avoided` sets of traits."""
     draw = random.Random(seed)
     while True:
@@ -53,10 +53,10 @@ class _Builder:
         if style.changes:
             scalars = draw.sample(_INTEGERS if draw.random() < 0.5 else _FLOATS, 3)
             calls = tuple(zip(draw.sample([2, 3, 4, 5, 7, 8, 17], 3), scalars, strict=True))
-        self._program = Program(self._inputs(), trains=style.trains, calls=calls)
+        self._program = GeneratedProgram(self._inputs(), trains=style.trains, calls=calls)
         self._usable: dict[str, torch.Tensor] = {}  # the exact values, as they are in the last call
 
-    def build(self) -> Program | None:
+    def build(self) -> GeneratedProgram | None:
         if not self._accept(self._program):
             return None
         families = _CHANGING_FAMILIES if self._style.changes else _FAMILIES
@@ -114,7 +114,7 @@ class _Builder:
             replace(self._program, statements=(*self._program.statements, Statement(template, code, name)))
         )
 
-    def _accept(self, program: Program) -> bool:
+    def _accept(self, program: GeneratedProgram) -> bool:
         """Go on from this program if it is valid. A value that is not exact is returned, but never used."""
         traits = traits_of(program)
         if any(each <= traits for each in self._avoided):
@@ -139,7 +139,7 @@ class _Builder:
         self._program, self._usable = program, usable
         return True
 
-    def _results(self, program: Program) -> dict[str, dict[str, Any]] | None:
+    def _results(self, program: GeneratedProgram) -> dict[str, dict[str, Any]] | None:
         try:
             with refusing_undefined():
                 results = Loaded(program, "cpu").run_eagerly()

@@ -61,7 +61,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Program:
+class GeneratedProgram:
     """A function, and the calls to make. Only the last call is judged: the others set up the compiler's state."""
 
     inputs: tuple[Input, ...]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from compilewatch.engine.checking.verdict import Verdict
-from compilewatch.engine.fuzzing.program import Input, Program, Statement
+from compilewatch.engine.fuzzing.program import GeneratedProgram, Input, Statement
 from compilewatch.engine.search.trials import Search
 
 # If a fault stays when one of these takes a statement's place, that statement's own operator is not its cause.
@@ -14,8 +14,8 @@ PLAIN = (PLAIN_WRITE, PLAIN_VALUE, PLAIN_VIEW)
 
 
 def reduce(
-    program: Program, fault: Verdict, check: Callable[[Program], Search[Verdict]]
-) -> Search[tuple[Program, Verdict]]:
+    program: GeneratedProgram, fault: Verdict, check: Callable[[GeneratedProgram], Search[Verdict]]
+) -> Search[tuple[GeneratedProgram, Verdict]]:
     """Return the reduced program and its verdict. A step that has failed once is not tried again."""
     tried: set[object] = set()
     while True:
@@ -30,7 +30,7 @@ def reduce(
             return program, fault
 
 
-def _simpler(program: Program, fault: Verdict) -> Iterator[tuple[object, Program]]:
+def _simpler(program: GeneratedProgram, fault: Verdict) -> Iterator[tuple[object, GeneratedProgram]]:
     """Yield programs that are one step simpler, the largest steps first. Each comes with a name for its step."""
     if fault.kind != "gradient" and not fault.raised_in_backward:
         yield "no gradients", replace(program, trains=False)
@@ -52,7 +52,7 @@ def _simpler(program: Program, fault: Verdict) -> Iterator[tuple[object, Program
         yield from _made_plain(statement, program)
 
 
-def _without(statement: Statement, program: Program) -> Iterator[tuple[object, Program]]:
+def _without(statement: Statement, program: GeneratedProgram) -> Iterator[tuple[object, GeneratedProgram]]:
     """Leave a statement out. Its value becomes an input, or its operand takes its place."""
     others = tuple(each for each in program.statements if each is not statement)
     if not (name := statement.name):
@@ -73,7 +73,7 @@ def _without(statement: Statement, program: Program) -> Iterator[tuple[object, P
         yield step, replace(program, inputs=(*program.inputs, new), statements=renamed, outputs=outputs)
 
 
-def _made_plain(statement: Statement, program: Program) -> Iterator[tuple[object, Program]]:
+def _made_plain(statement: Statement, program: GeneratedProgram) -> Iterator[tuple[object, GeneratedProgram]]:
     operand = next((each for each in statement.uses if each[0] in "xt"), None)
     if statement.template in PLAIN or not operand:
         return
@@ -84,7 +84,7 @@ def _made_plain(statement: Statement, program: Program) -> Iterator[tuple[object
         yield (template, statement.template, statement.name), replace(program, statements=statements)
 
 
-def _plain_input(given: Input, program: Program) -> Input:
+def _plain_input(given: Input, program: GeneratedProgram) -> Input:
     """Return a contiguous float32 input of the same shape, with finite values and memory of its own."""
     if given.base:
         base = next(each for each in program.inputs if each.name == given.base)
@@ -92,7 +92,7 @@ def _plain_input(given: Input, program: Program) -> Input:
     return Input(given.name, given.shape, given.seed, "" if "data" in given.values else given.values)
 
 
-def _without_unused(program: Program) -> Program:
+def _without_unused(program: GeneratedProgram) -> GeneratedProgram:
     needed, statements = set(program.outputs), list[Statement]()
     for each in reversed(program.statements):
         if each.name is None or each.name in needed:

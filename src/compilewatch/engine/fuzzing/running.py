@@ -14,7 +14,7 @@ from compilewatch.engine.checking.model_check import NOTHING_CAPTURED, fail_on_o
 from compilewatch.engine.checking.verdict import Verdict, first_cause
 from compilewatch.engine.compile.compiler import Compiler
 from compilewatch.engine.fuzzing.defined import refusing_undefined
-from compilewatch.engine.fuzzing.program import Program
+from compilewatch.engine.fuzzing.program import GeneratedProgram
 from compilewatch.engine.internals import dynamo
 from compilewatch.engine.internals.overruns import guarded_buffers
 from compilewatch.engine.process.phases import COMPILED_PHASE, Aborted, phase
@@ -29,7 +29,7 @@ _WORDS_OF_AN_ERROR = 4
 class Loaded:
     """A program whose function has been defined."""
 
-    def __init__(self, program: Program, device: str, number: int = 0) -> None:
+    def __init__(self, program: GeneratedProgram, device: str, number: int = 0) -> None:
         self.program = program
         self.module = execute_module(program.definitions(repr(device)), f"generated_{number}")
         self._variables: dict[str, Any] = {}
@@ -64,7 +64,7 @@ class Loaded:
         return _run([self], lambda arguments: [self.module.function(*arguments[0])])[0]
 
 
-def check_program(program: Program, model: Model, compiler: Compiler) -> Verdict:
+def check_program(program: GeneratedProgram, model: Model, compiler: Compiler) -> Verdict:
     """Return the verdict on one program, compiled as its script compiles it. `model` gives the device."""
     try:
         with phase("running the program eagerly", "eager_error"), refusing_undefined():
@@ -74,7 +74,7 @@ def check_program(program: Program, model: Model, compiler: Compiler) -> Verdict
         return verdict_of_failure(failure)
 
 
-def check_together(programs: Sequence[Program], model: Model, compiler: Compiler) -> list[Verdict]:
+def check_together(programs: Sequence[GeneratedProgram], model: Model, compiler: Compiler) -> list[Verdict]:
     """Compile the programs as one function, and judge each. They must agree in `trains` and in the number of calls.
 
     A C++ compiler takes as long to start as to compile ten of them. If the compiled code raises, so does this.

@@ -2,18 +2,18 @@
 
 import re
 
-from compilewatch.engine.fuzzing.program import Program
+from compilewatch.engine.fuzzing.program import GeneratedProgram
 
 _KINDS_OF_DTYPE = {"float16": "half", "bfloat16": "half", "int8": "small", "uint8": "small", "int16": "small"}
 _CALLED = re.compile(r"\.(\w+)\(|(?<=[ )}\]])(//|\*\*|[-+*/%@])=? ")
 _SCAFFOLDING = {"size", "dim", "gt"}  # the templates use these only to prepare arguments
 
 
-def traits_of(program: Program) -> frozenset[str]:
+def traits_of(program: GeneratedProgram) -> frozenset[str]:
     return frozenset({*(each.template for each in program.statements), *circumstances_of(program)})
 
 
-def circumstances_of(program: Program) -> set[str]:
+def circumstances_of(program: GeneratedProgram) -> set[str]:
     """Return the traits that are not statements."""
     traits = set()
     if program.trains:

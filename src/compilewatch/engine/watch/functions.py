@@ -16,7 +16,7 @@ from compilewatch.engine.replay.recording import Needs, Recording
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.tensors import Function
 from compilewatch.engine.watch.break_clock import BreakClock
-from compilewatch.engine.watch.sampling import Backoff, Series
+from compilewatch.engine.watch.sampling import Backoff, CallSeries
 from compilewatch.engine.watch.state_changes import StateChanges
 
 
@@ -71,7 +71,7 @@ class WatchedCall:
 
     function: WatchedFunction
     number: int
-    series: Series
+    series: CallSeries
     number_in_series: int
     is_required: bool = False  # whether it is checked whatever the budget
     is_chosen: bool = False

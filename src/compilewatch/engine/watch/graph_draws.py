@@ -15,7 +15,7 @@ from compilewatch.engine.replay.recording import Replay, Results
 from compilewatch.engine.replay.refusal import OtherDraws
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.watch.reference import EagerReference
-from compilewatch.engine.watch.suspects import Suspects
+from compilewatch.engine.watch.suspects import SuspectValues
 
 
 class GraphRandomness:
@@ -52,7 +52,7 @@ class GraphRandomness:
 
     def _closest_run(
         self, reference: EagerReference, plain: Replay, real: Results, after: States
-    ) -> tuple[Replay, Suspects]:
+    ) -> tuple[Replay, SuspectValues]:
         """Return the plain run or one with Inductor's numbers, whichever is nearer to the real call."""
         if self.is_proven and self.draws:
             reference.draws = [self.draws]
@@ -90,7 +90,7 @@ class GraphRandomness:
         return self._second_opinion
 
 
-def _run(reference: EagerReference, real: Results) -> tuple[Replay, Suspects]:
+def _run(reference: EagerReference, real: Results) -> tuple[Replay, SuspectValues]:
     if (eager := reference.run()).error:
         raise OtherDraws
     return eager, reference.compare(eager, real)

@@ -13,18 +13,18 @@ from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.process.phases import describe_error
 from compilewatch.engine.replay.recording import Replay, Results
-from compilewatch.engine.watch.suspects import ABSENT, Suspects, are_equal
+from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
 
 _MAX_VIEWS = 64  # of one storage; a flat buffer of all weights has more, and a call does not rearrange those
 
 
-def compare_values(eager: Replay, real: Results, *, trusts_python_state: bool) -> Suspects:
+def compare_values(eager: Replay, real: Results, *, trusts_python_state: bool) -> SuspectValues:
     """Compare the outputs, the state and torch's settings.
 
     With `trusts_python_state`, a plain value also counts if only the real call has changed it. That is unsafe after a
     compile, or beside another thread.
     """
-    suspects, expected = Suspects(), eager.results
+    suspects, expected = SuspectValues(), eager.results
     for path in expected.outputs | real.outputs:
         suspects.compare("output", path, expected.outputs.get(path, ABSENT), real.outputs.get(path, ABSENT))
     for path in _state_that_must_match(eager, real, trusts_python_state):

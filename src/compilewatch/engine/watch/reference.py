@@ -18,7 +18,7 @@ from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws, TooLarge
 from compilewatch.engine.replay.saved_tensors import SavedTensorWindow
 from compilewatch.engine.watch import noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap, Gradients
-from compilewatch.engine.watch.suspects import Receiver, Suspects, are_equal
+from compilewatch.engine.watch.suspects import Receiver, SuspectValues, are_equal
 
 _WINDOW_SHARE = 0.4  # of the room; the rest is for the gradients that pass from layer to layer
 
@@ -52,13 +52,13 @@ class EagerReference:
                     raise
             self._is_generous = True
 
-    def compare(self, eager: Replay, real: Results, *, trusts_python_state: bool = False) -> Suspects:
+    def compare(self, eager: Replay, real: Results, *, trusts_python_state: bool = False) -> SuspectValues:
         """Compare the latest run, which gave `eager`, with the real call."""
         suspects = noticeable.compare_values(eager, real, trusts_python_state=trusts_python_state)
         self._compare_arguments(suspects)
         return suspects
 
-    def judge(self, suspects: Suspects, eager: Replay) -> Verdict:
+    def judge(self, suspects: SuspectValues, eager: Replay) -> Verdict:
         """Apply the accuracy rule to what `compare` has found."""
         state = eager.results.state
         if plain := [path for path in suspects.paths if path in state and not torch.is_tensor(state[path])]:
@@ -81,7 +81,7 @@ class EagerReference:
         tap.require_sound()
         require_ordinary_context()
         self.recording.require_unchanged()
-        suspects, received = Suspects(), set[str]()
+        suspects, received = SuspectValues(), set[str]()
 
         def compare(path: str, eager: torch.Tensor) -> None:
             received.add(path)
@@ -183,7 +183,7 @@ class EagerReference:
         room = MemoryLimit(generous=self._is_generous).room(self.recording.device)
         return SavedTensorWindow(int(_WINDOW_SHARE * room), self.recording.shared_storages, repeat_forward)
 
-    def _compare_arguments(self, suspects: Suspects) -> None:
+    def _compare_arguments(self, suspects: SuspectValues) -> None:
         for path, (eager, real) in self.substitutes.arguments.items() if self.substitutes else ():
             suspects.compare("input", path, eager, real)
 

@@ -15,7 +15,7 @@ _RESERVED_SHARE, _MIN_SPACING = 0.5, 0.05
 
 
 @dataclass(eq=False)
-class Series:
+class CallSeries:
     """The calls of one function in one mode, such as training. Each series gets an equal share of the budget."""
 
     calls: int = 0
@@ -49,15 +49,15 @@ class Budget:
     def __init__(self, free_seconds: float, overhead: float) -> None:
         self._free_seconds, self._overhead = free_seconds, overhead
         self._start: float | None = None  # the first call's time, moved on by all that is not the program's own work
-        self._series: dict[object, Series] = {}
+        self._series: dict[object, CallSeries] = {}
         self.disturbances = 0  # how often time has been left out
 
-    def series(self, key: object) -> Series:
+    def series(self, key: object) -> CallSeries:
         if key not in self._series:
-            self._series[key] = Series()
+            self._series[key] = CallSeries()
         return self._series[key]
 
-    def allows_a_check(self, series: Series) -> bool:
+    def allows_a_check(self, series: CallSeries) -> bool:
         left = self.seconds_left(series)
         if left > _RESERVED_SHARE * self._free_seconds / len(self._series):
             return True
@@ -65,16 +65,16 @@ class Budget:
             1 + max(_MIN_SPACING, 2 * series.last_cost / left)
         )
 
-    def allows_timing(self, series: Series) -> bool:
+    def allows_timing(self, series: CallSeries) -> bool:
         """Return whether a call that is being checked may be timed in eager too. The first call is never typical."""
         return series.calls > 1 and series.timed_calls < _MAX_TIMED_CALLS and self.seconds_left(series) > 0
 
-    def seconds_left(self, series: Series) -> float:
+    def seconds_left(self, series: CallSeries) -> float:
         now = time.perf_counter()
         self._start = self._start or now
         return (self._free_seconds + self._overhead * (now - self._start)) / len(self._series) - series.spent
 
-    def charge(self, series: Series, call: int, seconds: float) -> None:
+    def charge(self, series: CallSeries, call: int, seconds: float) -> None:
         series.spent += seconds
         series.last_cost = seconds + (series.last_cost if call == series.last_checked else 0)
         series.last_checked = max(call, series.last_checked)

@@ -23,7 +23,7 @@ _ELEMENTS_IN_FULL = 1 << 21  # further suspects are kept as sketches
 _LARGEST_GRADIENT = "the largest gradient"
 
 
-class Suspects:
+class SuspectValues:
     """Give `compare` each pair of values, and then call `judge`."""
 
     def __init__(self) -> None:

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from compilewatch.engine.watch.trace.trace_file import Kind
-from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, Series
+from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, TensorSeries
 
-Gaps = dict[Series, list[Gap]]
+Gaps = dict[TensorSeries, list[Gap]]
 
 _FACTOR = 5  # by which a gap must exceed the noise's
 _LOOKAHEAD = (
@@ -30,7 +30,7 @@ _BIASED_STEPS, _LEAST_BIAS, _BIAS_FACTOR = 8, 3e-3, 3
 class Parting:
     """A gap that noise does not explain."""
 
-    series: Series
+    series: TensorSeries
     gap: Gap
     limit: float = 0  # the distance that noise would explain
     bias: float | None = None  # if it is one of scale: the logarithm of the lasting ratio of the norms
@@ -46,7 +46,7 @@ class Drift:
 
     def __init__(self, noises: list[Gaps]) -> None:
         self._noises = noises
-        self._envelopes: dict[Series, tuple[list[Position], list[float]]] = {}
+        self._envelopes: dict[TensorSeries, tuple[list[Position], list[float]]] = {}
 
     def first_partings(self, gaps: Gaps) -> list[Parting]:
         """Return the earliest partings: the clearest one for each rank on which they happen."""
@@ -56,7 +56,7 @@ class Drift:
         ranked = sorted((each for each in found if each.moment == first), key=_clarity)
         return list({each.series.rank: each for each in ranked}.values())
 
-    def limit(self, series: Series, gap: Gap) -> float:
+    def limit(self, series: TensorSeries, gap: Gap) -> float:
         """Return the largest distance that rounding explains."""
         positions, largest = self._envelope(series)
         if not positions:
@@ -67,17 +67,17 @@ class Drift:
         reach = len(largest) if series.kind is Kind.READ and gap.is_discrete else min(reach, len(largest))
         return gap.rounding + _FACTOR * largest[reach - 1]
 
-    def can_judge(self, series: Series, gap: Gap) -> bool:
+    def can_judge(self, series: TensorSeries, gap: Gap) -> bool:
         """Return whether a gap is small, or a large one would have shown."""
         is_telling = gap.distance < SMALL or self.limit(series, gap) < _BLIND
         return is_telling and self._is_comparable(series, gap)
 
-    def has_moved(self, series: Series, until: Position) -> bool:
+    def has_moved(self, series: TensorSeries, until: Position) -> bool:
         """Return whether noise has changed a series at all, up to a position."""
         positions, largest = self._envelope(series)
         return bool(positions) and largest[max(0, bisect.bisect_right(positions, until) - 1)] > 0
 
-    def _is_comparable(self, series: Series, gap: Gap) -> bool:
+    def _is_comparable(self, series: TensorSeries, gap: Gap) -> bool:
         return series.rank not in self._end or gap.position < self._end[series.rank]
 
     @cached_property
@@ -88,14 +88,14 @@ class Drift:
         ]
         return {rank: position for position, rank in sorted(parted, key=lambda each: each[0], reverse=True)}
 
-    def _envelope(self, series: Series) -> tuple[list[Position], list[float]]:
+    def _envelope(self, series: TensorSeries) -> tuple[list[Position], list[float]]:
         if series not in self._envelopes:
             gaps = sorted((gap.position, gap.distance) for each in self._noises for gap in each.get(series, ()))
             largest = list(itertools.accumulate((distance for _, distance in gaps), max))
             self._envelopes[series] = [position for position, _ in gaps], largest
         return self._envelopes[series]
 
-    def _partings(self, series: Series, gaps: list[Gap]) -> Iterator[Parting]:
+    def _partings(self, series: TensorSeries, gaps: list[Gap]) -> Iterator[Parting]:
         for gap in gaps:
             if gap.distance > gap.rounding and gap.distance > (limit := self.limit(series, gap)):
                 yield Parting(series, gap, limit)
@@ -103,7 +103,7 @@ class Drift:
         if series.kind in (Kind.OUTPUTS, Kind.BACKWARD_PASS, Kind.GRADIENTS):
             yield from itertools.islice(self._biases(series, [gap for gap in gaps if gap.scale is not None]), 1)
 
-    def _biases(self, series: Series, gaps: list[Gap]) -> Iterator[Parting]:
+    def _biases(self, series: TensorSeries, gaps: list[Gap]) -> Iterator[Parting]:
         """Yield each step at which the scale jumps, and then stays there. Drift comes gradually, and wanders."""
         scales = [gap.scale or 0 for gap in gaps]
         for start in range(len(scales) - _BIASED_STEPS + 1):
@@ -120,7 +120,7 @@ class Drift:
                 elif abs(bias) > _BIAS_FACTOR * noise:
                     yield Parting(series, gaps[start], noise, bias)
 
-    def _scale_noise(self, series: Series, until: Position) -> float:
+    def _scale_noise(self, series: TensorSeries, until: Position) -> float:
         """Return the largest lasting change of scale that noise has caused."""
         largest = 0.0
         for gaps in self._noises:

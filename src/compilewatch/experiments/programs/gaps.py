@@ -29,7 +29,7 @@ class Position(NamedTuple):
     name: str
 
 
-class Series(NamedTuple):
+class TensorSeries(NamedTuple):
     """One tensor from step to step."""
 
     rank: int | None
@@ -83,15 +83,15 @@ class Trace:
         return any(each.random_state is not None for each in self.moments)
 
 
-def gaps_between(base: Trace, other: Trace) -> dict[Series, list[Gap]]:
+def gaps_between(base: Trace, other: Trace) -> dict[TensorSeries, list[Gap]]:
     """Return each series' gaps, in order."""
-    found: dict[Series, list[Gap]] = defaultdict(list)
+    found: dict[TensorSeries, list[Gap]] = defaultdict(list)
     for rank in base.streams | other.streams:
         streams = base.streams.get(rank, Stream()), other.streams.get(rank, Stream())
         line_up = _by_position if all(each.is_ordered for each in streams) else _by_likeness
         for position, a, b in line_up(*streams, base.was_stopped or other.was_stopped):
             for path, gap in _gaps_at(position, a, b):
-                found[Series(rank, position.kind, position.name, path)].append(gap)
+                found[TensorSeries(rank, position.kind, position.name, path)].append(gap)
     return found
 
 

@@ -11,7 +11,15 @@ from compilewatch.contract.measurements import Outcome
 from compilewatch.contract.program_runs import RunOptions
 from compilewatch.engine.watch.trace.trace_file import Kind
 from compilewatch.experiments.programs.drift import SMALL, Drift, Gaps, Parting
-from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, PRESENCE, Gap, Position, Series, Trace, gaps_between
+from compilewatch.experiments.programs.gaps import (
+    ALL_GRADIENTS,
+    PRESENCE,
+    Gap,
+    Position,
+    TensorSeries,
+    Trace,
+    gaps_between,
+)
 from compilewatch.experiments.programs.wording import Describer, moment_of
 from compilewatch.watching.outcome import read_end
 
@@ -109,7 +117,7 @@ class NumbersComparison:
             raise UndecidedError(f"in the base, it {ending} called a function of torch.compile")
         return gaps_between(self._base.trace, self._head.trace)
 
-    def _learn_drift(self) -> tuple[Drift, bool, dict[Series, Gap]]:
+    def _learn_drift(self) -> tuple[Drift, bool, dict[TensorSeries, Gap]]:
         """Also return whether the program computes in few bits, and the values it reads that vary by themselves."""
         eager = self._base if self._is_against_eager else self._run_eager(_EAGER, "in eager")
         # Compiling holds a program up, so a program that follows the clock must show that here too.
@@ -132,7 +140,7 @@ class NumbersComparison:
         _require_whole(run := self._run("base", options, purpose), "an eager run")
         return run
 
-    def _require_repeating(self, gaps: Gaps) -> dict[Series, Gap]:
+    def _require_repeating(self, gaps: Gaps) -> dict[TensorSeries, Gap]:
         """Return the values that vary only as they are read or saved, such as a time. Nothing else may vary."""
         moved = sorted(_gaps_where(gaps, lambda gap: gap.distance > 0), key=lambda each: each[1].position)
         inside = [(series, gap) for series, gap in moved if series.kind not in _OUTLETS]
@@ -142,7 +150,7 @@ class NumbersComparison:
             raise self._not_repeating(*inside[0])
         return dict(_gaps_where(gaps, lambda gap: gap.distance > gap.rounding))
 
-    def _not_repeating(self, series: Series, gap: Gap) -> UndecidedError:
+    def _not_repeating(self, series: TensorSeries, gap: Gap) -> UndecidedError:
         where = self._words.where(series, gap)
         return UndecidedError(f"it does not repeat itself: {where} varies between two eager runs. {_SEED_IT}")
 
@@ -234,7 +242,7 @@ class NumbersComparison:
         return f"its numbers agree in all {end} steps" if end > 1 else "its numbers agree"
 
 
-def _gaps_where(gaps: Gaps, is_wanted: Callable[[Gap], bool]) -> Iterator[tuple[Series, Gap]]:
+def _gaps_where(gaps: Gaps, is_wanted: Callable[[Gap], bool]) -> Iterator[tuple[TensorSeries, Gap]]:
     """Yield each series' first gap that is wanted."""
     for series, own in gaps.items():
         if gap := next(filter(is_wanted, own), None):

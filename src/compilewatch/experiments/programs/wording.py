@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from compilewatch.engine.watch.trace.trace_file import Kind, Moment, Summary
 from compilewatch.experiments.programs.drift import Parting
-from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, ERROR, PRESENCE, Gap, Series, Trace
+from compilewatch.experiments.programs.gaps import ALL_GRADIENTS, ERROR, PRESENCE, Gap, TensorSeries, Trace
 
 
 class Describer:
@@ -19,14 +19,14 @@ class Describer:
     def step(self, moment: Moment) -> int:
         return moment.step if self._has_optimizer else moment.call
 
-    def where(self, series: Series, gap: Gap) -> str:
+    def where(self, series: TensorSeries, gap: Gap) -> str:
         """Return the tensor, the step, the rank and the line."""
         moment = moment_of(gap)
         rank = "" if series.rank is None else f" on rank {series.rank}"
         line = f" ({PurePath(moment.file).name}:{moment.line})" if moment.file else ""
         return f"{self.subject(series)} at step {self.step(moment)}{rank}{line}"
 
-    def subject(self, series: Series) -> str:
+    def subject(self, series: TensorSeries) -> str:
         path, name = series.path, series.name
         if series.kind in (Kind.INPUTS, Kind.OUTPUTS):
             return f"the call of {name}" if path in (ERROR, PRESENCE) else f"{path} of {name}"

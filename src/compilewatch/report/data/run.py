@@ -86,7 +86,7 @@ _NEW_SITES = """
 
 
 @dataclass(frozen=True)
-class Finding:
+class CaseRegressions:
     """The regressions of one case that began on the same run. Reports show them as one entry."""
 
     episodes: list[Row]  # rows of the `regressions` view, the most severe first
@@ -96,7 +96,8 @@ class Finding:
     new_recompiles: list[Row]  # likewise
     diagnosis: Row | None  # if it is the accuracy status that regressed
     slower_lines: list[Row]  # rows of `slowdown_causes`, if it was confirmed or bisected
-    same_fault: "list[Finding]" = field(default_factory=list)  # those of other cases, which this entry stands for too
+    # Those of other cases, which this entry stands for too.
+    same_fault: "list[CaseRegressions]" = field(default_factory=list)
 
     @property
     def most_severe(self) -> Row:
@@ -108,9 +109,9 @@ class Finding:
         return all(episode["note"] for episode in self.episodes)
 
 
-def merged_by_fault(findings: list[Finding]) -> list[Finding]:
+def merged_by_fault(findings: list[CaseRegressions]) -> list[CaseRegressions]:
     """Return one finding for each diagnosed fault, with the others in its `same_fault`. Accepted ones stay apart."""
-    groups: dict[object, list[Finding]] = {}
+    groups: dict[object, list[CaseRegressions]] = {}
     for finding in findings:
         fault = finding.diagnosis and finding.diagnosis["fault"]
         groups.setdefault((fault or finding.most_severe["finding"], finding.accepted), []).append(finding)
@@ -123,7 +124,7 @@ class RunReport:
 
     run: Row
     results: RunResults
-    findings_by_case: list[Finding]  # those to which this run added a regression
+    findings_by_case: list[CaseRegressions]  # those to which this run added a regression
     faults: list[list[Row]]  # the rows of `diagnoses`, by fault
     unneeded_workarounds: list[list[Row]]  # likewise, of `workaround_checks`
     still_open: list[Row]  # earlier regressions that are neither recovered nor accepted, with `latest_value` and so on
@@ -143,7 +144,7 @@ class RunReport:
     suite_changes: list[Row]  # from that run to this one, as `compare_summary` gives them
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[CaseRegressions]:
         """The entries of the report, which has one for all the cases with the same fault."""
         return merged_by_fault(self.findings_by_case)
 
@@ -209,7 +210,7 @@ def _with_latest_values(database: DuckDBPyConnection, run_id: str, regressions: 
     return rows
 
 
-def _findings(results: RunResults, run: Row, regressions: list[Row], faults: list[list[Row]]) -> list[Finding]:
+def _findings(results: RunResults, run: Row, regressions: list[Row], faults: list[list[Row]]) -> list[CaseRegressions]:
     cases = {row["case_id"]: row for row in results.view("cases")}
     config = json.loads(results.view("raw.runs", "run_id")[0]["config"])
     keys = ("finding", "metric", "case_id", "last_good_run")
@@ -219,7 +220,7 @@ def _findings(results: RunResults, run: Row, regressions: list[Row], faults: lis
     diagnoses = {(row["case_id"], "accuracy_status"): row for rows in faults for row in rows}
     slower_lines = read_slower_lines(results.database, results.run_id)
     return [
-        Finding(
+        CaseRegressions(
             episodes=rows,
             imported=run["runner"] == "import",
             command=command_for(rows, cases.get(rows[0]["case_id"]), run, config),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from compilewatch.contract.metrics import METRICS
 from compilewatch.contract.stages import WATCH
 from compilewatch.report import wording
-from compilewatch.report.data.run import Finding, RunReport
+from compilewatch.report.data.run import CaseRegressions, RunReport
 from compilewatch.report.document import Block, Facts, Table
 from compilewatch.report.rows import grouped
 from compilewatch.report.sections.profiles import cause_lines
@@ -33,30 +33,30 @@ def blocks_by_title(report: RunReport) -> dict[str, Sequence[Block]]:
     }
 
 
-def finding_facts(finding: Finding) -> Facts:
+def finding_facts(finding: CaseRegressions) -> Facts:
     """Return a new regression's entry in a report or a notification."""
     values = {key.replace("_", " "): value for key, value in finding_details(finding).items()}
     return Facts(finding_title(finding), values, finding.command)
 
 
-def finding_title(finding: Finding) -> str:
+def finding_title(finding: CaseRegressions) -> str:
     others = f", and {counted(len(finding.same_fault), 'other case')} with the same fault"
     return headline(finding.most_severe) + (others if finding.same_fault else "")
 
 
-def _full_facts(finding: Finding) -> Facts:
+def _full_facts(finding: CaseRegressions) -> Facts:
     """A program's failure is in that program's own part of the report, and is not repeated here."""
     facts = finding_facts(finding)
     is_program = METRICS[finding.most_severe["metric"]].stage == WATCH
     return replace(facts, values={**facts.values, "detail": None}) if is_program else facts
 
 
-def _brief_facts(finding: Finding) -> Facts:
+def _brief_facts(finding: CaseRegressions) -> Facts:
     facts = finding_facts(finding)
     return Facts(facts.title, {key: facts.values[key] for key in ("same fault", "new break", "id")}, facts.command)
 
 
-def finding_details(finding: Finding) -> dict[str, str | None]:
+def finding_details(finding: CaseRegressions) -> dict[str, str | None]:
     """Return what is known about a new regression. What does not apply is empty or None."""
     most_severe, *others = episodes = finding.episodes
     errors = [each["detail"] for each in episodes if METRICS[each["metric"]].is_status and each["detail"]]
@@ -85,7 +85,7 @@ def finding_details(finding: Finding) -> dict[str, str | None]:
     }
 
 
-def _same_fault(finding: Finding) -> str:
+def _same_fault(finding: CaseRegressions) -> str:
     """Return the other cases that an entry stands for, each with its own id, on a line for each way they changed."""
     names: dict[str, list[str]] = {}
     for other in finding.same_fault:
@@ -101,7 +101,7 @@ def _confirmed(episode: Row) -> str:
     return f"{episode['metric']} {measured}, measured again beside the last good environment"
 
 
-def _can_be_bisected(finding: Finding) -> bool:
+def _can_be_bisected(finding: CaseRegressions) -> bool:
     most_severe = finding.most_severe
     has_metric = any(each["metric"] not in ("error", "environment_status") for each in finding.episodes)
     has_ends = wording.differs(most_severe, "torch") or wording.differs(most_severe, "revision")
