@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from compilewatch.contract.profiles import LineShare, ProfiledLine, StepPart
+from compilewatch.contract.profiles import LineShare, ModelLine, StepPart
 from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.internals.kernel_origins import Launch, OriginalOperator, Origins
 from compilewatch.engine.measuring.profile.step_map import Place, StepMap
@@ -41,7 +41,7 @@ class Attribution:
         others += [*_overheads(self.eager), *_overheads(self.compiled)]
         return [*self._launches(), *((each, None) for each in others)]
 
-    def lines(self) -> list[ProfiledLine]:
+    def lines(self) -> list[ModelLine]:
         places = {(each.file, each.line) for part, _ in self.parts for each in part.lines} | set(self._break_places)
         peak_bytes: Counter[Place] = Counter()
         for owner, size in self.compiled.step_map.peak_bytes.items():
@@ -53,7 +53,7 @@ class Attribution:
             for place, graphs in self._break_places.items()
         }
         return [
-            ProfiledLine(
+            ModelLine(
                 file=place[0],
                 line=place[1],
                 text=linecache.getline(*place).rstrip()[:_MAX_LINE_LENGTH],

@@ -6,7 +6,7 @@ import pytest
 from journals import case, read, write_run
 
 from compilewatch.contract.measurements import Outcome
-from compilewatch.contract.profiles import LineShare, Profile, ProfiledLine, StepPart
+from compilewatch.contract.profiles import LineShare, ModelLine, Profile, StepPart
 from compilewatch.experiments.explanation import explain
 from compilewatch.store import journal
 from compilewatch.store.publish import publish
@@ -26,7 +26,7 @@ def profile(texts, *parts, file="/m.py", peak_mb=None):
 
     return Profile(
         parts=[StepPart(**fields, lines=lines(shares, more)) for fields, shares, more in parts],
-        lines=[ProfiledLine(file=file, line=n, text=t, peak_mb=(peak_mb or {}).get(t)) for n, t in enumerate(texts, 1)],
+        lines=[ModelLine(file=file, line=n, text=t, peak_mb=(peak_mb or {}).get(t)) for n, t in enumerate(texts, 1)],
         eager_ms=1,
         compiled_ms=1,
         resident_mb=2,

@@ -32,7 +32,7 @@ class StepPart(FrozenModel):
     lines: list[LineShare] = []
 
 
-class ProfiledLine(FrozenModel):
+class ModelLine(FrozenModel):
     """A line that took time, or another of the same function."""
 
     file: str
@@ -45,7 +45,7 @@ class ProfiledLine(FrozenModel):
 
 class Profile(FrozenModel):
     parts: list[StepPart]
-    lines: list[ProfiledLine]
+    lines: list[ModelLine]
     eager_ms: float  # a step without the profiler
     compiled_ms: float
     resident_mb: float  # weights, buffers and inputs

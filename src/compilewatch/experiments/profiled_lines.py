@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from compilewatch.contract.home import Home
-from compilewatch.contract.profiles import LineShare, Profile, ProfiledLine, StepPart
+from compilewatch.contract.profiles import LineShare, ModelLine, Profile, StepPart
 
 _MIN_SIMILARITY = 0.5  # of an edited line's text to what it was
 
@@ -24,7 +24,7 @@ class LineWork(NamedTuple):
 
 @dataclass(eq=False)
 class ProfiledLine:
-    source: ProfiledLine
+    source: ModelLine
     work: list[LineWork] = field(default_factory=list)
     eager_calls: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # input shapes, by operator
 
