@@ -147,3 +147,18 @@ for _ in steps:
     print(attends(torch.randn(1, 1, 8, 4)).sum(), list(yields(torch.ones(1))))
 print(operator_calls, total, c_rand(), scaler._init_scale, layer.weight.grad)
 print([each.grad for each in itertools.chain(reentrant.parameters(), under_compiled_autograd.parameters())])
+
+
+def with_a_global_hook():
+    layers = []
+
+    @torch.compile(backend="eager")
+    def under_a_global_hook(x):
+        return layer(x)
+
+    with nn.modules.module.register_module_forward_hook(lambda module, *_: layers.append(module)):
+        under_a_global_hook(rows()).sum().backward()
+    print(layers.count(layer))
+
+
+with_a_global_hook()

@@ -220,6 +220,41 @@ repeat(lambda _: frees_its_input(torch.ones(2 << 20)))
 repeat(lambda x: takes_a_subclass(x.as_subclass(Tagged)))
 
 
+def with_local_classes():
+    events = []
+
+    class Log:
+        calls = 0
+
+        def __enter__(self):
+            events.append("enter")
+
+        def __exit__(self, *error):
+            events.append("exit")
+
+        @property
+        def scale(self):
+            events.append("property")
+            return 2
+
+        @staticmethod
+        def note(add=events.append):
+            add("default")
+
+    @compile
+    def uses_local_classes(x, log):
+        Log.calls += 1
+        Log.note()
+        with log:
+            return x * log.scale
+
+    repeat(uses_local_classes, Log())
+    print(events, Log.calls)
+
+
+with_local_classes()
+
+
 @compile
 def in_a_thread(x):
     return x.sigmoid()

@@ -158,6 +158,33 @@ def runs_a_generator_early(x):
 
 
 runs_a_generator_early(torch.ones(1))
+
+
+@compile
+def loses_a_return_value(x):
+    def items():
+        yield x * 2
+        return 5
+
+    return items()
+
+
+def with_a_local_class():
+    events = []
+
+    class Timer:
+        def __init__(self):
+            events.append("started")
+
+    @compile
+    def loses_a_methods_append(x):
+        Timer()
+        return x + 1
+
+    return loses_a_methods_append
+
+
+loses_a_return_value(torch.ones(1)), with_a_local_class()(torch.ones(1))
 hooked, seen = nn.Sequential(nn.Tanh()), []
 
 

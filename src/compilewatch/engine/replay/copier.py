@@ -23,9 +23,9 @@ from compilewatch.engine.internals import interception, replay
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
+from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 
-_PLAIN = frozenset([type(None), bool, int, float, complex, str, bytes, range, slice, object, types.EllipsisType])
 _COMPARED = frozenset([type(None), bool, int, float, complex, str, bytes])
 _SHARED_CLASSES = (enum.Enum, logging.Logger, str, int, float, property, staticmethod, classmethod)
 # Objects of these packages hold no state that a compiled function would change.
@@ -85,7 +85,7 @@ class Copier:
         kind = type(value)
         if kind in _COMPARED or issubclass(kind, torch.Tensor):
             self.leaves[path] = value
-        if kind in _PLAIN or kind is Unavailable:
+        if kind in PLAIN or kind is Unavailable:
             return value
         if id(value) not in self._copies:
             if len(self.originals) > _MAX_OBJECTS:
@@ -121,6 +121,8 @@ class Copier:
             return self._copy_tuple(value, kind, path)
         if kind is types.FunctionType:
             return self._copy_function(value, path)
+        if kind in METHOD_WRAPPERS:
+            return self._copy_wrapped_method(value, kind, path)
         if (bound := self._copy_bound_callable(value, kind, path)) is not None:
             return bound
         if issubclass(kind, torch.nn.parallel.DistributedDataParallel):
@@ -152,7 +154,7 @@ class Copier:
                 self.leaves[f"the order of {path}"] = repr([key for key in base.keys(value) if type(key) in _COMPARED])
             for position, (key, item) in enumerate(list(base.items(value))):
                 name = repr(key) if type(key) in (str, int) else position  # an optimizer's keys are tensors
-                key_copy = key if type(key) in _PLAIN else self._copy_unnamed(key, f"list({path})[{position}]")
+                key_copy = key if type(key) in PLAIN else self._copy_unnamed(key, f"list({path})[{position}]")
                 item_path = f"{owner}.{key}" if attribute in _MODULE_CONTENTS else f"{path}[{name}]"
                 base.__setitem__(result, key_copy, self.copy(item, item_path))
         elif base is set:
@@ -208,9 +210,9 @@ class Copier:
         """Return a function with its own closure and defaults, or the same one if those hold no data."""
         if original := interception.original_of(function):
             return self.copy(original, path)
+        if not holds_data(function):
+            return self._share_code(function)
         self._on_namespace(function)
-        if not _holds_data(function, set()):
-            return function
         code, cells = function.__code__, function.__closure__ or ()
         new_cells = [cell for cell in cells if id(cell) not in self._copies]  # two functions may share a variable
         self._copies |= {id(cell): types.CellType() for cell in new_cells}
@@ -224,6 +226,19 @@ class Copier:
         for name in ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__"):
             setattr(result, name, self.copy(getattr(function, name), f"{path}.{name}"))
         return result
+
+    def _copy_wrapped_method(self, method: Any, kind: type, path: str) -> Any:
+        if not holds_data(method):
+            return self._share_code(method)
+        result = kind(*(self.copy(getattr(method, name), f"{path}.{name}") for name in METHOD_WRAPPERS[kind]))
+        if kind is functools.cached_property:
+            result.attrname = method.attrname
+        return result
+
+    def _share_code(self, function: Any) -> Any:
+        for each in carried_code(function):
+            self._on_namespace(each)
+        return function
 
     def _copy_bound_callable(self, value: Any, kind: type, path: str) -> Any:
         """Copy a callable that holds on to other objects. Return None if the value is no such thing."""
@@ -286,21 +301,6 @@ def _is_shared(value: Any, kind: type) -> bool:
     # A library's sentinel has no attributes, and is compared by identity.
     is_empty = kind.__base__ is object and kind.__dictoffset__ and not object.__getattribute__(value, "__dict__")
     return bool(is_empty) and origin_of_module(kind.__module__) is not Origin.USER
-
-
-def _holds_data(function: Any, seen: set[int]) -> bool:
-    """Return whether a function's closure or defaults hold anything but constants and code."""
-    seen.add(id(function))
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    if any(type(each) not in _PLAIN and type(each) is not tuple and not callable(each) for each in defaults):
-        return True
-    for value in (cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()):
-        if type(value) is types.FunctionType:
-            if id(value) not in seen and _holds_data(value, seen):
-                return True
-        elif not issubclass(type(value), type | types.ModuleType):  # even a number can be rebound, with `nonlocal`
-            return True
-    return any(isinstance(each, torch.nn.Module) for each in defaults)
 
 
 def _is_output_stream(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import itertools
 import threading
 import types
 from collections.abc import Callable, Collection, Iterator
@@ -337,11 +336,16 @@ def _with_items(returned: Any, items_of: Callable[[Any], Any]) -> Any:
 
 
 def _take_items(value: Any) -> Any:
-    return (
-        list(itertools.islice(value, _MAX_YIELDED))
-        if is_computed_iterator(value) or type(value) is types.GeneratorType
-        else value
-    )
+    if not (is_computed_iterator(value) or type(value) is types.GeneratorType):
+        return value
+    items: dict[int | str, Any] = {}
+    try:
+        for position in range(_MAX_YIELDED):
+            items[position] = next(value)
+    except StopIteration as end:
+        if end.value is not None:  # `yield from` hands it to the caller
+            items["return value"] = end.value
+    return items
 
 
 def _copy_of_items(value: Any) -> Any:

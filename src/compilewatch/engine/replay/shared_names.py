@@ -7,6 +7,7 @@ class. So while a replay runs, each name that its code mentions is bound to a co
 import dis
 import enum
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable, Iterable
@@ -15,6 +16,7 @@ from typing import Any
 
 from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION
+from compilewatch.engine.replay.closures import METHOD_WRAPPERS, KnownCode, carried_code, holds_data
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.replay.threads import frames_of_other_threads
 
@@ -73,9 +75,11 @@ class NameIsolation:
         self._owners: dict[int, Any] = {}  # the namespaces that any code can reach through an attribute
         self._initial_names: dict[int, tuple[Any, set[str]]] = {}
         self._real_values: dict[tuple[int, str], tuple[SharedName, Any]] = {}
+        self._known_code = KnownCode()
 
     def before_running(self, frame: types.FrameType) -> None:
         """Isolate the names that a frame's code mentions."""
+        self._known_code.require_private_closure(frame)
         names = set(frame.f_code.co_names)
         new_names = names - self._mentioned
         self._mentioned |= names
@@ -88,16 +92,19 @@ class NameIsolation:
     def add_namespace(self, value: Any) -> None:
         """Note a class, module or function that the replay can reach."""
         if isinstance(value, type):
-            classes = [] if issubclass(value, enum.Enum) else value.__mro__
+            classes = [] if issubclass(value, enum.Enum) else [*value.__mro__, *inspect.getmro(type(value))]
             owners: list[Any] = [each for each in classes if id(each) not in self._owners]
             owners = [each for each in owners if origin_of_module(each.__module__) is not Origin.FOUNDATION]
         elif isinstance(value, types.ModuleType):
             owners = [] if origin_of_module(vars(value).get("__name__")) is Origin.FOUNDATION else [vars(value)]
         else:
+            self._known_code.add(value)
             owners = [vars(value)] if origin_of_module(value.__module__) is Origin.USER else []
         for owner in owners:
             self._owners[id(owner)] = owner
             self._isolate(owner, self._mentioned)
+            if isinstance(owner, type) and origin_of_module(owner.__module__) is Origin.USER:
+                self._isolate_methods(owner)
 
     def isolate(self, shared: SharedName) -> None:
         self._isolate(shared.owner, [shared.name])
@@ -121,6 +128,15 @@ class NameIsolation:
             for name in (_contents(owner).keys() - initial) & self._mentioned:
                 if not isinstance(_contents(owner)[name], types.ModuleType):  # an import cannot be undone
                     SharedName(owner, name).bind(MISSING)
+
+    def _isolate_methods(self, owner: type) -> None:
+        """Isolate what each method carries. Python calls `__init__`, and autograd `backward`, without naming them."""
+        for name, member in list(vars(owner).items()):
+            if holds_data(member):
+                self._isolate(owner, [name])
+            else:
+                for each in carried_code(member):
+                    self.add_namespace(each)
 
     def _isolate(self, owner: Any, names: Iterable[str]) -> None:
         contents = _contents(owner)
@@ -148,8 +164,8 @@ def _contents(owner: Any) -> Any:
 
 
 def _belongs_to_the_class(owner: Any, name: str, value: Any) -> bool:
-    """Return whether this is one of Python's own attributes, a property, or a method of a library's class."""
-    if type(value) is types.FunctionType:
+    """Return whether this is one of Python's own attributes, a slot, or a method of a library's class."""
+    if type(value) is types.FunctionType or type(value) in METHOD_WRAPPERS:
         return isinstance(owner, type) and origin_of_module(owner.__module__) is not Origin.USER
     is_descriptor = hasattr(type(value), "__get__") and type(value) is not CACHED_FUNCTION
     return name.startswith("__") or (isinstance(owner, type) and is_descriptor)
