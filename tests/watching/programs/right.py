@@ -252,7 +252,15 @@ def with_local_classes():
     print(events, Log.calls)
 
 
+@compile
+def uses_up_iterators(x, forwards, backwards):
+    for factor in (*forwards, *backwards):
+        x = x * factor
+    return x
+
+
 with_local_classes()
+repeat(lambda x: uses_up_iterators(x, iter((2.0, 3.0)), reversed([2.0, 4.0])))
 
 
 @compile

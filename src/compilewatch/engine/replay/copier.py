@@ -8,7 +8,9 @@ import collections
 import copy
 import enum
 import functools
+import itertools
 import logging
+import operator
 import random
 import sys
 import threading
@@ -53,6 +55,7 @@ _TORCH_CONSTANTS = (
 )
 _MODULE_CONTENTS = ("_modules", "_parameters", "_buffers")
 _MAX_ITEMS = 100_000  # in one container
+_MAX_ITEMS_TO_COME = 1000  # that are compared, of one iterator
 _MAX_OBJECTS = 500_000
 _MAX_ARRAY_BYTES = 64 << 20
 
@@ -277,17 +280,46 @@ class Copier:
             return Unavailable(kind.__name__)
         if hasattr(kind, "__next__"):
             try:
-                build, arguments, *state = value.__reduce__()
+                recipe = value.__reduce__()
             except TypeError:
                 return Unavailable(kind.__name__)
-            result = build(*self.copy(arguments, path))
-            if state:
-                result.__setstate__(self.copy(state[0], path))
-            return result
+            if _walks_a_container(value, recipe) and (remaining := operator.length_hint(value)):
+                self.leaves[f"len({path})"] = remaining
+            return self._copy_iterator(value, recipe, path)
         is_constant = issubclass(kind, _TORCH_CONSTANTS) or hasattr(kind, "__members__")  # the latter is a C++ enum
         is_constant |= package in ("builtins", "numpy") and not hasattr(kind, "__setitem__")
         is_function = callable(value) and package != "weakref" and not issubclass(kind, torch.ScriptObject)
         return value if is_constant or is_function else Unavailable(kind.__name__)
+
+    def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
+        return _build_iterator(recipe, lambda part: self.copy(part, path))
+
+
+class Lister(Copier):
+    """Finds the `leaves` that a program could notice. The walk that makes copies also names what it finds."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda tensor: tensor)
+
+    def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
+        """Of a container's iterator, only the items to come count. Python has two forms for one that has ended."""
+        if not _walks_a_container(value, recipe):
+            return super()._copy_iterator(value, recipe, path)
+        items = itertools.islice(_build_iterator(recipe, lambda part: part), _MAX_ITEMS_TO_COME)
+        return iter([self.copy(item, f"list({path})[{position}]") for position, item in enumerate(items)])
+
+
+def _walks_a_container(iterator: Any, recipe: Any) -> bool:
+    """Return whether its items can be read without running the program's code, or using up another iterator."""
+    return hasattr(iterator, "__length_hint__") and type(recipe[1][0]) in (list, tuple, range, str, collections.deque)
+
+
+def _build_iterator(recipe: Any, copy_part: Callable[[Any], Any]) -> Any:
+    build, arguments, *state = recipe
+    result = build(*copy_part(arguments))
+    if state and state[0] is not None:
+        result.__setstate__(copy_part(state[0]))
+    return result
 
 
 def _is_shared(value: Any, kind: type) -> bool:

@@ -16,7 +16,7 @@ from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
 from compilewatch.engine.internals.torch_state import TorchState, read_settings
 from compilewatch.engine.replay.containment import Containment
-from compilewatch.engine.replay.copier import Copier
+from compilewatch.engine.replay.copier import Copier, Lister
 from compilewatch.engine.replay.foreign_operators import Substitutes
 from compilewatch.engine.replay.generators import GeneratorLoan, RandomState, random_state
 from compilewatch.engine.replay.memory_limit import MemoryLimit
@@ -288,7 +288,7 @@ class Recording:
         return self.shared_values[shared.key][1]
 
     def _results(self, returned: Any, roots: Values, settings: Values | None = None) -> Results:
-        lister = Copier(lambda tensor: tensor)  # the walk that makes the copies also names what it finds
+        lister = Lister()
         _copy_roots(lister, roots)
         for shared, _ in list(self.shared_values.values()):
             lister.copy(shared.get(), shared.path)
