@@ -53,6 +53,20 @@ def test_max_calls_stops_an_endless_program_and_sampling_goes_on_until_then(watc
     assert 3 < outcome.program.checked_calls < 2_000
 
 
+CHANGES_A_RESULT = """
+import torch
+result = torch.compile(lambda x: (2 * x).unsqueeze_(0), backend="aot_eager")(torch.ones(2, requires_grad=True))
+result /= 4
+"""
+
+
+@pytest.mark.slow
+def test_a_result_that_only_eager_lets_the_program_change_is_the_compilers_error(watch):
+    outcome, _ = watch(["python", "-c", CHANGES_A_RESULT])
+    assert outcome.status == "error"
+    assert outcome.detail.startswith("call 1 of <lambda>: changing its result in place, which eager allows, raises")
+
+
 SAVES_ON_SIGTERM = """
 import itertools, signal, torch
 from torch.utils.data import DataLoader

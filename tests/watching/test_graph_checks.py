@@ -37,7 +37,7 @@ def test_all_of_it_passes(right):
     [
         *("custom_operators", "bound_c_function", "imports_ctypes", "changes_a_scaler", "Reentrant", "NotReentrant"),
         *("UnderCompiledAutograd", "input_gradient", "branches", "checkpoints_a_dropout", "changes_an_intermediate"),
-        "in_a_worker",
+        *("in_a_worker", "repeats_a_region"),
     ],
 )
 def test_values_and_gradients_are_checked(right, name):

@@ -159,7 +159,8 @@ def _failure(end: ProgramEnd | None, cut_short: Outcome | None, doing: set[Activ
     if end.was_interrupted:
         return "inconclusive", f"it was stopped with {names[number]}. No wrong result was found until then"
     if Activity.CHECKING in doing and number in (*_FATAL_SIGNALS, signal.SIGKILL):
-        return "inconclusive", f"the program {how} during one of our checks. --no-check leaves those out{output}"
+        advice = "If it also dies with --no-check, a compiled kernel may have overwritten memory"
+        return "inconclusive", f"the program {how} during one of our checks. {advice}{output}"
     if Activity.COMPILED_CALL in doing and number in _FATAL_SIGNALS:
         return "crash", f"the program {how} inside a compiled call{output}"
     return "crash" if end.exit_code == -signal.SIGKILL else "eager_error", f"the program {how}{output}"

@@ -123,6 +123,16 @@ def attends(x):
     return flex_attention(x, x, x, score_mod=lambda score, batch, head, row, column: score + row - column)
 
 
+@torch.compiler.nested_compile_region
+def region(x):
+    return scale(x).sin()
+
+
+@compile
+def repeats_a_region(x):
+    return region(region(x))
+
+
 @compile
 def yields(x):
     return (x * factor for factor in range(3))
@@ -132,7 +142,14 @@ total, reentrant, not_reentrant = torch.zeros(4), compile(Reentrant(4, 4)), comp
 under_compiled_autograd = compile(UnderCompiledAutograd(4, 4))
 for _ in steps:
     custom_operators(rows(), total).sum().backward()
-    for function in (bound_c_function, imports_ctypes, changes_a_scaler, branches, checkpoints_a_dropout):
+    for function in (
+        bound_c_function,
+        imports_ctypes,
+        changes_a_scaler,
+        branches,
+        checkpoints_a_dropout,
+        repeats_a_region,
+    ):
         (loss := function(rows()).sum()).backward()
         print(loss.item())
     checkpoint(reentrant, rows(), use_reentrant=True).sum().backward()

@@ -106,6 +106,19 @@ def is_about_saved_tensors(error: BaseException) -> bool:
     return any(text in str(error) for text in ("modified by an inplace operation", "through the graph a second time"))
 
 
+def is_frozen_view(value: Any) -> bool:
+    """Return whether this is a view that autograd does not allow to be changed in place."""
+    if not (isinstance(value, torch.Tensor) and value.requires_grad and value._is_view()):
+        return False
+    bindings: Any = torch._C._autograd
+    return bool(bindings._get_creation_meta(value) != bindings.CreationMeta.DEFAULT)
+
+
+def is_about_a_compiled_view(error: BaseException) -> bool:
+    """Return whether autograd has refused to change a compiled graph's result in place. Only the text tells."""
+    return all(text in str(error) for text in ("of CompiledFunction", "is a view and", "modified inplace"))
+
+
 def _frames(error: BaseException) -> traceback.StackSummary:
     return traceback.extract_tb(error.__traceback__)
 

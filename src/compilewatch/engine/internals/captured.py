@@ -117,6 +117,10 @@ def _copy_graph(module: GraphModule) -> tuple[Graph, dict[str, Any]]:
         elif _is_checkpoint(node.target):
             # Run eagerly, this operator draws new random numbers when it recomputes. It is meant to change no result.
             node.op, node.target, node.kwargs = "call_method", "forward", {}
+        elif getattr(node.target, "__name__", None) == "invoke_subgraph":
+            # A region that is compiled once and used many times. Called directly, its operators can be seen.
+            subgraph, _, *operands = node.args
+            node.op, node.target, node.args = "call_method", "forward", (subgraph, *operands)
     return graph, attributes
 
 

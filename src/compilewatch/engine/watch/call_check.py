@@ -28,7 +28,7 @@ from compilewatch.engine.replay.recording import (
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
-from compilewatch.engine.watch import intermediates, noticeable
+from compilewatch.engine.watch import frozen_views, intermediates, noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -48,7 +48,7 @@ class CallCheck:
         outputs = eager.results.outputs
         MemoryLimit(lasting=True).reserve(storage_bytes(outputs), self._reference.recording.device)
         self._differentiable = {path for path, each in outputs.items() if getattr(each, "grad_fn", None)}
-        self._feeds = intermediates.feeds_among(outputs)
+        self._feeds, self._frozen = intermediates.feeds_among(outputs), frozen_views.frozen_among(outputs)
         self._eager = _without_autograd_graph(eager)
         del outputs, eager  # and with them eager's saved tensors
         self._device = get_device(self._reference.recording.device.type)
@@ -107,6 +107,7 @@ class CallCheck:
         call.function.has_replayed = True
         self._reporter.saver.remember(call, recording, None)
         intermediates.follow_cut_paths(call, self._feeds, real.outputs, self._first_node)
+        frozen_views.note(call, self._frozen, real.outputs)
         if call.function.gradient_replays.allows():
             is_due = partial(_backward_has_arrived, self._reporter, call)
             on_end = partial(_note_backward_check, self._reporter, call)
