@@ -22,6 +22,18 @@ def build():
     return GPT2LMHeadModel(config), (torch.randint(0, 8192, (2, 128)),)
 """,
 }
+# A model with no graph at all is not timed. So one small operator is compiled, which costs under 0.5% of a call.
+LEFT_TO_EAGER = """
+class LeftToEager(torch.nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner, self.calls = torch.compiler.disable(inner), torch.zeros(1)
+    def forward(self, x):
+        return self.inner(x), self.calls + 1
+def build(inner=build):
+    model, args = inner()
+    return LeftToEager(model), args
+"""
 BACKENDS = """
 import time
 def plain(graph, inputs):
@@ -45,8 +57,9 @@ def build():
 
 
 def null() -> None:
-    project = Project(TORCHDYNAMO_DISABLE="1")  # torch.compile then returns the model as it is
-    project.run("--stage=performance", *project.models({f"{k}_{n}": MODELS[k] for n in range(20) for k in MODELS}))
+    project = Project()
+    models = {f"{name}_{copy}": source + LEFT_TO_EAGER for copy in range(20) for name, source in MODELS.items()}
+    project.run("--stage=performance", *project.models(models))
     rows = project.query("from speedups")
     holds = sum(row["speedup_low"] <= 1 <= row["speedup_high"] for row in rows)
     width = statistics.median((row["speedup_high"] - row["speedup_low"]) / 2 for row in rows)

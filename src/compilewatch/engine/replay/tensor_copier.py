@@ -20,10 +20,24 @@ _CHECKSUM_ROW = 1021  # odd, so that the same change to each element of a row ca
 _live_copies: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
-def collect_leftover_copies() -> None:
-    """Free the copies of finished checks, if they are large. A copy of a module that refers to itself lingers."""
-    if sum(storage.nbytes() for storage in _live_copies) > _ALWAYS_WHOLE_BYTES:
-        gc.collect()
+class LeftoverCopies:
+    """Frees the copies of finished checks, if they are large. A copy of a module that refers to itself lingers."""
+
+    def __init__(self) -> None:
+        self._in_use = 0  # bytes that the last collection could not free, such as those that wait for a backward pass
+
+    def are_large(self) -> bool:
+        live = _live_bytes()
+        self._in_use = min(self._in_use, live)
+        return live > self._in_use + _ALWAYS_WHOLE_BYTES
+
+    def collect(self) -> None:
+        gc.collect()  # with torch imported, this takes a fifth of a second
+        self._in_use = _live_bytes()
+
+
+def _live_bytes() -> int:
+    return sum(storage.nbytes() for storage in _live_copies)
 
 
 class BorrowedTensor:

@@ -51,9 +51,8 @@ class Reporter:
     @contextlib.contextmanager
     def checking(self, call: WatchedCall) -> Iterator[Attempt]:
         """Run a block of a check, and charge it to the budget. One thread checks at a time."""
-        attempt, activity = Attempt(), self.log.activity
-        with self.own_faults(), self._checking, apart_from_the_programs_peak():
-            start, self.log.activity = time.perf_counter(), Activity.CHECKING
+        attempt = Attempt()
+        with self.own_faults(), self._checking, apart_from_the_programs_peak(), self.charging(call):
             try:
                 yield attempt
             except CannotCheck as refusal:
@@ -62,12 +61,19 @@ class Reporter:
                 attempt.refusal = TooLarge() if is_out_of_memory(error) else CannotCheck("compilewatch itself failed")
                 if not is_out_of_memory(error):
                     raise
-            finally:
-                seconds, self.log.activity = time.perf_counter() - start, activity
-                self.budget.leave_out(seconds)
-                if not call.has_compiled and call.number > 1:  # those import modules, and may compile a kernel
-                    self.budget.charge(call.series, call.number_in_series, seconds)
-                self.log.count(call.function.place, Counts.CHECKING_MICROSECONDS, int(seconds * 1e6))
+
+    @contextlib.contextmanager
+    def charging(self, call: WatchedCall) -> Iterator[None]:
+        """Count a block's time as checking, and not as the program's."""
+        start, activity, self.log.activity = time.perf_counter(), self.log.activity, Activity.CHECKING
+        try:
+            yield
+        finally:
+            seconds, self.log.activity = time.perf_counter() - start, activity
+            self.budget.leave_out(seconds)
+            if not call.has_compiled and call.number > 1:  # those import modules, and may compile a kernel
+                self.budget.charge(call.series, call.number_in_series, seconds)
+            self.log.count(call.function.place, Counts.CHECKING_MICROSECONDS, int(seconds * 1e6))
 
     def count_call(self, call: WatchedCall, name: str, refusal: CannotCheck | None = None) -> None:
         """Add one to a counter, unless this call has already."""

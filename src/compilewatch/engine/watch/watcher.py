@@ -23,7 +23,7 @@ from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.recording import this_thread
 from compilewatch.engine.replay.refusal import CannotCheck
-from compilewatch.engine.replay.tensor_copier import collect_leftover_copies
+from compilewatch.engine.replay.tensor_copier import LeftoverCopies
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch import frozen_views
 from compilewatch.engine.watch.backward_passes import BackwardPasses
@@ -64,7 +64,8 @@ class Watcher:
         self._functions: dict[Place, WatchedFunction] = {}
         self._compiled_for: dict[str, WatchedFunction] = {}  # by Dynamo's id of the compile
         self._thread, self._sources = _ThreadState(), SourceHasher()
-        self._calls, self._is_watching, self._may_have_leftovers = 0, False, False
+        self._calls, self._is_watching = 0, False
+        self._leftovers, self._may_have_leftovers = LeftoverCopies(), False
         self._patches = contextlib.ExitStack()
         self._whole_run = WholeRun(self._reporter, instructions.options, self._stop_the_program)
         atexit.register(frozen_views.report_at_exit, self._reporter)
@@ -277,8 +278,9 @@ class Watcher:
             call.is_required = call.series.requires_a_check(signature_of(args, kwargs))
             call.is_required = call.is_required or call.function.state.has_changed()
             call.is_chosen = self._reporter.budget.allows_a_check(call.series) or call.is_required
-            if self._may_have_leftovers:
-                collect_leftover_copies()
+            if self._may_have_leftovers and self._leftovers.are_large():
+                with self._reporter.charging(call):
+                    self._leftovers.collect()
             self._may_have_leftovers = call.is_chosen
             if torch.is_grad_enabled():
                 self._backward_passes.latest_call = call
