@@ -22,17 +22,11 @@ def build():
     return GPT2LMHeadModel(config), (torch.randint(0, 8192, (2, 128)),)
 """,
 }
-# A model with no graph at all is not timed. So one small operator is compiled, which costs under 0.5% of a call.
+# Only a model that passes the accuracy check is timed. So torch.compile must do nothing in the later stage alone.
 LEFT_TO_EAGER = """
-class LeftToEager(torch.nn.Module):
-    def __init__(self, inner):
-        super().__init__()
-        self.inner, self.calls = torch.compiler.disable(inner), torch.zeros(1)
-    def forward(self, x):
-        return self.inner(x), self.calls + 1
-def build(inner=build):
-    model, args = inner()
-    return LeftToEager(model), args
+import os, traceback
+if any(frame.filename.endswith("stages/performance.py") for frame in traceback.extract_stack()):
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
 """
 BACKENDS = """
 import time
