@@ -41,6 +41,10 @@ KEPT_SINCE_0_2 = {
     "tunings": "run_id, model, candidate, status, chosen",
     "accuracy where reused_from is not null": "run_id, model, reused_from",
 }
+KEPT_SINCE_0_3 = {
+    "divergences": "run_id, model, rank, step, file, line, tensor",
+    "campaigns": "run_id, seed, programs, faults",
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -67,6 +71,7 @@ def test_nothing_has_gone_from_the_interface(release):
 @pytest.mark.parametrize("with_database", [True, False], ids=["as it is", "from the journal"])
 def test_the_home_opens_whole(release, home, with_database):
     kept = KEPT if release.name == "0.1" else KEPT | KEPT_SINCE_0_2
+    kept = kept if release.name in ("0.1", "0.2") else kept | KEPT_SINCE_0_3
     queries = [f"select {columns} from {view} order by all" for view, columns in kept.items()]
     with duckdb.connect(home.database, read_only=True) as database:
         then = [database.execute(sql).fetchall() for sql in queries]
