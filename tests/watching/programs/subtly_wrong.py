@@ -118,6 +118,19 @@ def should_raise(x):
 should_raise(torch.full((2,), 1.5))
 
 
+def refusing(graph, inputs):
+    raise RuntimeError("no kernel for integers")
+
+
+@torch.compile(backend=refusing)
+def refused_by_eager_too(x):
+    return nn.functional.adaptive_avg_pool2d(x, 2)
+
+
+with failing():
+    refused_by_eager_too(torch.ones(1, 5, 5, dtype=torch.int64))
+
+
 @torch.compile(backend=lambda graph, inputs: lambda weight: graph(weight) and [weight.sub_(1e-5).sum()])
 def small_update(weight):
     return weight.sub_(1e-4).sum()

@@ -85,7 +85,9 @@ class CallCheck:
         """The real call has raised."""
         if is_out_of_memory(error) or replay.is_control_flow(error):
             return
-        if self._eager.error is None or interception.is_compiler_failure(error):
+        # Any other exception of the replay's could come from our copying, and would not excuse the compiler.
+        eager_refuses_too = self._eager.is_operators_error
+        if self._eager.error is None or (interception.is_compiler_failure(error) and not eager_refuses_too):
             self._report("error", type(error), describe_error(error))
             return
         now = self._reference.recording.real_results(None).settings
