@@ -69,6 +69,7 @@ def test_a_fault_can_be_planned_again_for_a_bisection(first_night):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_later_nights_say_whether_a_fault_is_still_there(measure, first_night):
     def states():
         text = render_report(first_night.home, None, "text")

@@ -15,6 +15,7 @@ TRAINING_ONLY = ["compiled-autograd", "compiled-optimizer"]
 ON_RANKS = ["ddp", "fsdp"]  # also for training only; tests/stages/workloads runs them
 
 
+@pytest.mark.long
 def test_each_variant_passes_in_inference_or_says_why_it_cannot_apply(measure):
     rows = measure({"small": SMALL}, stages=["accuracy"], variants=list(BUILT_IN_VARIANTS)).rows("from accuracy")
     skipped = {"reduce-overhead": "need a GPU", **dict.fromkeys([*TRAINING_ONLY, *ON_RANKS], "training only")}
