@@ -58,15 +58,15 @@ class RunOrder:
         if self._follows_clock:
             return None
         previous, contradictions, fewest = None, 0, 0  # counted relative to the place before all runs
-        for place in self._places:
+        for place in self._places:  # moving past a run with a later date adds one, and past an earlier one removes one
             if place.started_at <= self._now:
                 contradictions += 1 if place.started_at > started_at else -1
             if contradictions < fewest or (prefer_late and contradictions == fewest):
                 previous, fewest = place.ordered_at, contradictions
         if previous is None or previous <= started_at:
             return None
-        # This is before the home's next run, which is a step later. Imports that share it are sorted by their ids,
-        # which begin with their dates.
+        # The last microsecond of the previous run's millisecond is still before the next run, which `after_all` has put
+        # at least a millisecond later. Imported runs that share it are sorted by their ids, which begin with dates.
         return previous.replace(microsecond=previous.microsecond // 1000 * 1000 + 999)
 
 

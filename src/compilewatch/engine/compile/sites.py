@@ -22,7 +22,10 @@ _Location = tuple[str | None, int | None]  # file and line
 
 
 class Site(NamedTuple):
-    """What `watching` makes a `DynamoEvent` of. This module runs in users' programs, which may lack pydantic."""
+    """A line at which Dynamo broke a graph, recompiled or skipped a frame, with the reason and how often.
+
+    The host stores it as a `DynamoEvent`. This module runs in users' programs, which may lack pydantic.
+    """
 
     reason: str
     file: str | None

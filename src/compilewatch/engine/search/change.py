@@ -123,7 +123,14 @@ def path_in_program(path: str) -> tuple[str, str]:
 
 
 def _with_eager_spans(text: str, spans: dict[Span, Part]) -> list[str]:
-    """Return the lines of the text, with each of these expressions and statements passed to `run_eagerly`."""
+    """Return the lines of the text, with each of these expressions and statements passed to `run_eagerly`.
+
+    There are three forms:
+
+    - The statement `y = f(x)` moves into a nested function, which declares `y` nonlocal.
+    - The call `f(g(x))` becomes `run_eagerly(f, g(x))` if its arguments are to stay compiled (`without_arguments`).
+    - Any other expression `a + b` becomes `run_eagerly(lambda: a + b)`.
+    """
     lines, nodes = text.split("\n"), [*ast.walk(ast.parse(text))]
     statements = {span_of(node): node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)}
     bare_tuples = {span_of(node) for node in nodes if isinstance(node, ast.Tuple)}

@@ -19,7 +19,11 @@ from compilewatch.engine.subjects.model import Model
 
 
 class StaleState:
-    """`changes` has the numbers of the fewest changes known to cause the fault. So the search can stop at any time."""
+    """Finds which of the program's values, of those that differ between the two calls, make the second one wrong.
+
+    `changes` holds their positions in `facts.changes`. It is always the smallest set that is known to cause the fault,
+    so the search can stop at any time.
+    """
 
     def __init__(self, model: ModelTrials, facts: SavedFacts) -> None:
         self._model, self._trials, self._facts = model, model.trials, facts
