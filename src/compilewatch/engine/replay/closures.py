@@ -24,17 +24,15 @@ _NAMESPACES = (type, types.ModuleType, types.FunctionType)
 
 def holds_data(member: Any) -> bool:
     """Return whether a function, or a method in a wrapper, carries anything but constants and code."""
-    if parts := METHOD_WRAPPERS.get(type(member)):
-        return any(holds_data(getattr(member, name)) for name in parts)
-    functions = _carried_code(member, set()) if type(member) is types.FunctionType else ()
-    return any(map(_holds_data_itself, (each for each in functions if type(each) is types.FunctionType)))
+    return any(_holds_data_itself(each) for each in carried_code(member) if type(each) is types.FunctionType)
 
 
 def carried_code(member: Any) -> Iterator[Any]:
     """Yield a function or a method, and the functions, classes and modules that it carries, at any depth."""
-    for function in [getattr(member, name) for name in METHOD_WRAPPERS.get(type(member), ())] or [member]:
-        if type(function) is types.FunctionType:
-            yield from _carried_code(function, set())
+    if type(member) is types.FunctionType:
+        yield from _carried_code(member, set())
+    for name in METHOD_WRAPPERS.get(type(member), ()):
+        yield from carried_code(getattr(member, name))
 
 
 class KnownCode:
@@ -64,13 +62,13 @@ def _carried_code(value: Any, seen: set[int]) -> Iterator[Any]:
     if issubclass(type(value), _NAMESPACES) and id(value) not in seen:
         seen.add(id(value))
         yield value
-        for each in (*_closed_over(value), *_defaults(value)) if type(value) is types.FunctionType else ():
+        for each in (*closed_over(value), *_defaults(value)) if type(value) is types.FunctionType else ():
             yield from _carried_code(each, seen)
 
 
 def _holds_data_itself(function: types.FunctionType) -> bool:
     # Even a number in a closure can be rebound, with `nonlocal`.
-    has_variables = any(not issubclass(type(each), _NAMESPACES) for each in _closed_over(function))
+    has_variables = any(not issubclass(type(each), _NAMESPACES) for each in closed_over(function))
     return has_variables or not all(map(_is_constant_default, _defaults(function)))
 
 
@@ -85,7 +83,7 @@ def _is_constant_default(value: Any) -> bool:
     return callable(value) and not is_bound and origin_of_module(kind.__module__) is not Origin.USER
 
 
-def _closed_over(function: types.FunctionType) -> list[Any]:
+def closed_over(function: types.FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
 
 

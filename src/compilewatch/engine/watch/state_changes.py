@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from compilewatch.engine.replay.closures import closed_over
 from compilewatch.engine.replay.shared_names import SharedName
 
 _PLAIN = frozenset([type(None), bool, int, float, str, bytes])
@@ -76,8 +77,7 @@ def _read_object(reference: Callable[[], Any]) -> object:
         return None
     contents = list(object.__getattribute__(value, "__dict__").values())
     if type(value) is types.FunctionType:
-        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
-        contents += [*cells, value.__defaults__, value.__kwdefaults__, value.__code__]
+        contents += [*closed_over(value), value.__defaults__, value.__kwdefaults__, value.__code__]
     return [*map(_summary, contents)]
 
 
