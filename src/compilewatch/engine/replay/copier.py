@@ -6,13 +6,9 @@ which may drop attributes, and it fails on a single open file that the function 
 
 import collections
 import copy
-import enum
 import functools
-import itertools
-import logging
 import operator
 import random
-import sys
 import threading
 import types
 import weakref
@@ -22,23 +18,14 @@ from typing import Any
 import torch
 
 from compilewatch.engine.internals import interception, replay
-from compilewatch.engine.origins import Origin, origin_of_module
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
+from compilewatch.engine.replay.iterators import build_iterator, walks_a_container
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
+from compilewatch.engine.replay.shared_objects import SilentStream, is_output_stream, is_shared
 
 _COMPARED = frozenset([type(None), bool, int, float, complex, str, bytes])
-_SHARED_CLASSES = (enum.Enum, logging.Logger, str, int, float, property, staticmethod, classmethod)
-# Objects of these packages hold no state that a compiled function would change.
-_SHARED_PACKAGES = tuple(
-    f"{name}."
-    for name in (
-        *("typing", "dataclasses", "inspect", "pathlib", "re", "datetime", "decimal", "operator", "_contextvars", "os"),
-        *("torch._ops", "torch._library", "torch.library", "torch._higher_order_ops", "torch._dynamo", "torch.jit"),
-        *("torch.backends", "torch.distributed.device_mesh", "torch.distributed.tensor"),
-    )
-)
 _CONTAINERS = (
     *(collections.OrderedDict, collections.defaultdict, dict, list, set, collections.deque),
     *(types.SimpleNamespace, threading.local),
@@ -55,7 +42,6 @@ _TORCH_CONSTANTS = (
 )
 _MODULE_CONTENTS = ("_modules", "_parameters", "_buffers")
 _MAX_ITEMS = 100_000  # in one container
-_MAX_ITEMS_TO_COME = 1000  # that are compared, of one iterator
 _MAX_OBJECTS = 500_000
 _MAX_ARRAY_BYTES = 64 << 20
 
@@ -132,12 +118,12 @@ class Copier:
             if replay.will_receive_buffers(value):
                 raise CannotCheck("DistributedDataParallel first replaces its buffers with those of rank 0")
             return self.copy(value.module, path)  # on this rank, that computes the same
-        if _is_shared(value, kind):
+        if is_shared(value, kind):
             return value
         if kind.__module__.startswith("triton."):  # a kernel writes to memory without any operator
             return Unavailable("Triton kernel")
         if issubclass(kind, torch.utils.data.Dataset | torch.utils.data.DataLoader) or hasattr(kind, "__del__"):
-            return _SilentStream(value) if _is_output_stream(value) else Unavailable(kind.__name__)
+            return SilentStream(value) if is_output_stream(value) else Unavailable(kind.__name__)
         return self._copy_object(value, kind, path)
 
     def _copy_object(self, value: Any, kind: type, path: str) -> Any:
@@ -283,7 +269,7 @@ class Copier:
                 recipe = value.__reduce__()
             except TypeError:
                 return Unavailable(kind.__name__)
-            if _walks_a_container(value, recipe) and (remaining := operator.length_hint(value)):
+            if walks_a_container(value, recipe) and (remaining := operator.length_hint(value)):
                 self.leaves[f"len({path})"] = remaining
             return self._copy_iterator(value, recipe, path)
         is_constant = issubclass(kind, _TORCH_CONSTANTS) or hasattr(kind, "__members__")  # the latter is a C++ enum
@@ -292,62 +278,4 @@ class Copier:
         return value if is_constant or is_function else Unavailable(kind.__name__)
 
     def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
-        return _build_iterator(recipe, lambda part: self.copy(part, path))
-
-
-class Lister(Copier):
-    """Finds the `leaves` that a program could notice. The walk that makes copies also names what it finds."""
-
-    def __init__(self) -> None:
-        super().__init__(lambda tensor: tensor)
-
-    def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
-        """Of a container's iterator, only the items to come count. Python has two forms for one that has ended."""
-        if not _walks_a_container(value, recipe):
-            return super()._copy_iterator(value, recipe, path)
-        items = itertools.islice(_build_iterator(recipe, lambda part: part), _MAX_ITEMS_TO_COME)
-        return iter([self.copy(item, f"list({path})[{position}]") for position, item in enumerate(items)])
-
-
-def _walks_a_container(iterator: Any, recipe: Any) -> bool:
-    """Return whether its items can be read without running the program's code, or using up another iterator."""
-    return hasattr(iterator, "__length_hint__") and type(recipe[1][0]) in (list, tuple, range, str, collections.deque)
-
-
-def _build_iterator(recipe: Any, copy_part: Callable[[Any], Any]) -> Any:
-    build, arguments, *state = recipe
-    result = build(*copy_part(arguments))
-    if state and state[0] is not None:
-        result.__setstate__(copy_part(state[0]))
-    return result
-
-
-def _is_shared(value: Any, kind: type) -> bool:
-    """Return whether a replay may use the program's own object."""
-    if issubclass(kind, torch.nn.Module):
-        return False
-    if issubclass(kind, _SHARED_CLASSES) or f"{kind.__module__}.".startswith(_SHARED_PACKAGES):
-        return True
-    if replay.is_global_generator(value):  # its state is saved and restored
-        return True
-    # A library's sentinel has no attributes, and is compared by identity.
-    is_empty = kind.__base__ is object and kind.__dictoffset__ and not object.__getattribute__(value, "__dict__")
-    return bool(is_empty) and origin_of_module(kind.__module__) is not Origin.USER
-
-
-def _is_output_stream(value: Any) -> bool:
-    is_standard = any(value is each for each in (sys.__stdout__, sys.__stderr__))
-    return is_standard or (type(value).__module__ == "_io" and not value.closed and not value.readable())
-
-
-class _SilentStream:
-    """Stands for a file that is open only for writing, such as a log."""
-
-    def __init__(self, stream: Any) -> None:
-        self.encoding = getattr(stream, "encoding", None)
-
-    def write(self, text: Any) -> int:
-        return len(text)
-
-    def flush(self) -> None:
-        pass
+        return build_iterator(recipe, lambda part: self.copy(part, path))

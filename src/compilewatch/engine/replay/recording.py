@@ -16,9 +16,10 @@ from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
 from compilewatch.engine.internals.torch_state import TorchState, read_settings
 from compilewatch.engine.replay.containment import Containment
-from compilewatch.engine.replay.copier import Copier, Lister
+from compilewatch.engine.replay.copier import Copier
 from compilewatch.engine.replay.foreign_operators import Substitutes
 from compilewatch.engine.replay.generators import GeneratorLoan, RandomState, random_state
+from compilewatch.engine.replay.lister import Lister
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import OperatorGuard, run_plainly
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
