@@ -141,6 +141,16 @@ def test_what_was_seen_before_a_kill_is_kept(watch):
 
 
 @pytest.mark.slow
+def test_a_kill_during_a_check_points_to_memory_and_not_to_the_compiler(watch):
+    sabotage = "import compilewatch.engine.replay.recording as ours\n"
+    sabotage += "ours.Recording.replay = lambda *_, **__: os.kill(os.getpid(), 9)\n"
+    command = loop("sys.exit(0)")
+    command[-1] = command[-1].replace("for step", sabotage + "for step")
+    outcome, _ = watch(command)
+    assert (outcome.status, "may have run out of memory" in outcome.detail) == ("inconclusive", True), outcome.detail
+
+
+@pytest.mark.slow
 def test_a_fault_of_ours_leaves_the_program_running_and_is_not_a_pass(watch):
     sabotage = "import compilewatch.engine.replay.recording as ours; ours.Recording.replay = None\n"
     command = loop("sys.exit(0)")

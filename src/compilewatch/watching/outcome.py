@@ -160,6 +160,8 @@ def _failure(end: ProgramEnd | None, cut_short: Outcome | None, doing: set[Activ
         return "inconclusive", f"it was stopped with {names[number]}. No wrong result was found until then"
     if Activity.CHECKING in doing and number in (*_FATAL_SIGNALS, signal.SIGKILL):
         advice = "If it also dies with --no-check, a compiled kernel may have overwritten memory"
+        if number == signal.SIGKILL:
+            advice = "The machine may have run out of memory. Free some, or watch it with --no-check"
         return "inconclusive", f"the program {how} during one of our checks. {advice}{output}"
     if Activity.COMPILED_CALL in doing and number in _FATAL_SIGNALS:
         return "crash", f"the program {how} inside a compiled call{output}"
