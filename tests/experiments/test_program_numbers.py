@@ -81,6 +81,19 @@ def test_a_right_program_is_run_only_twice(compare):
     assert (numbers.is_decided, numbers.detail, runs) == (True, "its numbers agree in all 40 steps", 2)
 
 
+@pytest.mark.parametrize("is_loaded_into_the_wrapper", [True, False])
+def test_weights_that_the_wrapper_keeps_from_loading_part_the_numbers(compare, is_loaded_into_the_wrapper):
+    def program():
+        model, other = compiled(nn.Linear(4, 4)), nn.Linear(4, 4)
+        target, source = (model, other) if is_loaded_into_the_wrapper else (other, model)
+        for step in range(1, 6):
+            if step == 3:
+                target.load_state_dict(source.state_dict(), strict=False)
+            model(other(torch.ones(4))).sum().item()
+
+    assert parting(compare(program)[0])[0] == 3
+
+
 def test_drift_that_grows_from_rounding_is_no_fault(compare):
     def chaos():
         step, x = compiled(lambda x: when_compiled(3.9 * x - 3.9 * x * x, 3.9 * x * (1 - x))), torch.rand(100)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from compilewatch.contract.program_runs import Place, RunOptions
-from compilewatch.engine.internals import autograd
+from compilewatch.engine.internals import autograd, wrapped_weights
 from compilewatch.engine.watch.changes import Changer
 from compilewatch.engine.watch.functions import WatchedFunction
 from compilewatch.engine.watch.process_log import Counts
@@ -33,6 +33,8 @@ class WholeRun:
         self._has_trained = False
 
     def start(self, patches: contextlib.ExitStack) -> None:
+        if self._options.is_eager:
+            patches.enter_context(wrapped_weights.ignoring_wrappers())
         if self._changer:
             patches.enter_context(self._changer.applied())
         if self._profiler:
