@@ -46,7 +46,7 @@ def test_right_functions_pass(right):
         *("changes_globals", "changes_a_closure", "ChangesItsClass", "prints_and_logs", "draws_everywhere"),
         *("takes_from_an_iterator", "changes_a_view", "returns_an_object", "calls_another", "in_a_thread"),
         *("Adam.step", "ClipsInAHook", "frees_its_input", "takes_a_subclass", "uses_local_classes"),
-        "uses_up_iterators",
+        *("uses_up_iterators", "notes_on_a_tensor"),
     ],
 )
 def test_every_call_is_checked(right, name):

@@ -68,6 +68,9 @@ EXPECTED = [
     ("loses_a_methods_append", "mismatch", 1, "events[0] exists only in eager"),
     ("misses_an_append", "mismatch", 190, "seen[0] exists only in eager"),
     ("ignores_a_cache", "mismatch", 1, "output is off by 1"),
+    ("leaves_overrides_off", "mismatch", 1, "the state of __torch_function__ is"),
+    ("leaves_a_level_open", "mismatch", 1, "the forward-mode level is 0, and -1 in eager"),
+    ("changes_an_attribute", "mismatch", 2, "args[0].uses"),
     ("differentiated_twice", "error", 1, "its backward pass raises RuntimeError"),
     ("two_passes", "error", 1, "its backward pass raises RuntimeError: Trying to backward"),
 ]

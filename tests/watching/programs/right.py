@@ -216,6 +216,17 @@ def takes_a_subclass(x):
     return x.sin()
 
 
+@compile
+def notes_on_a_tensor(x):
+    x.notes.append(len(x.notes))
+    with torch.autograd.forward_ad.dual_level():
+        return x.cos()
+
+
+noted = torch.ones(2).as_subclass(Tagged)
+noted.notes = []
+repeat(lambda _: notes_on_a_tensor(noted))
+print(noted.notes)
 repeat(lambda _: frees_its_input(torch.ones(2 << 20)))
 repeat(lambda x: takes_a_subclass(x.as_subclass(Tagged)))
 

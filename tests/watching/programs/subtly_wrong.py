@@ -277,3 +277,47 @@ def own_change_in_place(x):
 
 with failing():
     own_change_in_place(leaf()).add_(1).sum().backward()
+
+
+def leaving_behind(enter):
+    """Return a backend whose code changes torch's state, and does not put it back."""
+    return lambda graph, inputs: lambda *args: (graph(*args), enter())[0]
+
+
+overrides_off = torch._C.DisableTorchFunctionSubclass()
+
+
+@torch.compile(backend=leaving_behind(overrides_off.__enter__))
+def leaves_overrides_off(x):
+    return x + 1
+
+
+leaves_overrides_off(torch.ones(2))
+overrides_off.__exit__(None, None, None)
+
+
+@torch.compile(backend=leaving_behind(torch.autograd.forward_ad.enter_dual_level))
+def leaves_a_level_open(x):
+    return x + 2
+
+
+leaves_a_level_open(torch.ones(2))
+torch.autograd.forward_ad.exit_dual_level()
+
+
+class Counted(torch.Tensor):
+    pass
+
+
+counted = torch.ones(2).as_subclass(Counted)
+counted.uses = 0
+
+
+@torch.compile(backend=leaving_behind(lambda: vars(counted).update(uses=7)))
+def changes_an_attribute(x):
+    return x + 3
+
+
+for _ in range(2):
+    counted.uses = 0
+    changes_an_attribute(counted)

@@ -1,6 +1,7 @@
 """Tell the kinds of tensor apart, and look inside views and the kinds that have no ordinary storage."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -34,6 +35,15 @@ def wrapped_tensors(tensor: torch.Tensor) -> list[torch.Tensor]:
         return []
     names = tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else vars(tensor)
     return [part for name in names if isinstance(part := getattr(tensor, name), torch.Tensor)]
+
+
+def own_attributes(tensor: torch.Tensor) -> dict[str, Any]:
+    """Return the Python attributes that a tensor has beside its data. Torch's own subclasses keep caches there."""
+    kind = type(tensor)
+    if kind not in (torch.Tensor, torch.nn.Parameter) and kind.__module__.startswith("torch."):
+        return {}
+    parts = {id(part) for part in wrapped_tensors(tensor)}
+    return {name: value for name, value in vars(tensor).items() if id(value) not in parts}
 
 
 def without_subclass(tensor: torch.Tensor) -> torch.Tensor:

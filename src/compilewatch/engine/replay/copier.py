@@ -18,6 +18,7 @@ from typing import Any
 import torch
 
 from compilewatch.engine.internals import interception, replay
+from compilewatch.engine.internals.tensor_kinds import own_attributes
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
@@ -89,16 +90,7 @@ class Copier:
         if kind in (dict, list, set, collections.OrderedDict):
             return self._copy_object(value, kind, path) if value else kind()  # each module has a dozen empty ones
         if issubclass(kind, torch.Tensor):
-            result = self._copies[id(value)] = self._copy_tensor(value)
-            if type(result) is Unavailable:
-                return result
-            if value.is_leaf and value.grad is not None and result.grad is not None:
-                self.leaves[f"{path}.grad"] = value.grad
-                self.originals.append(value.grad)
-                self._copies.setdefault(id(value.grad), result.grad)
-            if result is not value and kind in (torch.Tensor, torch.nn.Parameter):
-                vars(result).update({name: self.copy(each, f"{path}.{name}") for name, each in vars(value).items()})
-            return result
+            return self._copy_tensor_and_attributes(value, path)
         if issubclass(kind, type) and native_code.is_native_class(value):
             return Unavailable(f"class {value.__name__} from a C extension")
         if kind is types.ModuleType and value.__name__ == "ctypes":
@@ -125,6 +117,19 @@ class Copier:
         if issubclass(kind, torch.utils.data.Dataset | torch.utils.data.DataLoader) or hasattr(kind, "__del__"):
             return SilentStream(value) if is_output_stream(value) else Unavailable(kind.__name__)
         return self._copy_object(value, kind, path)
+
+    def _copy_tensor_and_attributes(self, tensor: torch.Tensor, path: str) -> Any:
+        result = self._copies[id(tensor)] = self._copy_tensor(tensor)
+        if type(result) is Unavailable:
+            return result
+        if tensor.is_leaf and tensor.grad is not None and result.grad is not None:
+            self.leaves[f"{path}.grad"] = tensor.grad
+            self.originals.append(tensor.grad)
+            self._copies.setdefault(id(tensor.grad), result.grad)
+        copies = {name: self._copy_attribute(each, path, name) for name, each in own_attributes(tensor).items()}
+        if result is not tensor:
+            vars(result).update(copies)
+        return result
 
     def _copy_object(self, value: Any, kind: type, path: str) -> Any:
         """Copy a container, or an instance of a class that is written in Python."""

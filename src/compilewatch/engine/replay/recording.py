@@ -14,7 +14,8 @@ import torch
 
 from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
-from compilewatch.engine.internals.torch_state import TorchState, read_settings
+from compilewatch.engine.internals.tensor_kinds import own_attributes
+from compilewatch.engine.internals.torch_state import TorchState, read_depths, read_settings
 from compilewatch.engine.replay.containment import Containment
 from compilewatch.engine.replay.copier import Copier
 from compilewatch.engine.replay.foreign_operators import Substitutes
@@ -82,6 +83,7 @@ class Replay:
     is_operators_error: bool  # whether one of torch's operators raised `error`
     asks_whether_compiled: bool
     returns_generator: bool
+    depths: dict[str, int]  # of torch's nested contexts, afterwards
     random_state: RandomState = field(default_factory=dict)  # afterwards
 
 
@@ -190,23 +192,21 @@ class Recording:
             ):
                 yield
 
-        def run(roots: Values) -> tuple[Any, Exception | None, Values]:
+        def run(roots: Values) -> tuple[Any, Exception | None, Values, dict[str, int]]:
             with contained(self.torch_state), options.around_call:
                 try:
                     returned = self.call(roots)
-                    return (
-                        _with_items(returned, _take_items) if options.uses_up_generators else returned,
-                        None,
-                        read_settings(),
-                    )
+                    if options.uses_up_generators:
+                        returned = _with_items(returned, _take_items)
+                    return returned, None, read_settings(), read_depths()
                 except Exception as error:
-                    return None, error.with_traceback(None), read_settings()
+                    return None, error.with_traceback(None), read_settings(), read_depths()
 
         with containment.undisturbed(), _replaying():
             try:
                 roots = _copy_roots(copier, self.roots)
                 generators.begin()
-                returned, error, settings = contextvars.copy_context().run(run, roots)
+                returned, error, settings, depths = contextvars.copy_context().run(run, roots)
                 for shared, _ in list(self.shared_values.values()):  # only another replay may have used it
                     names.isolate(shared)
                 results = self._results(returned, roots, settings)
@@ -222,6 +222,7 @@ class Recording:
                     is_operators_error=error is not None and error is guard.operators_error,
                     asks_whether_compiled=containment.asks_whether_compiled,
                     returns_generator=any(type(each) is types.GeneratorType for each in top_level(returned)),
+                    depths=depths,
                     random_state=generators.state_now(),
                 )
                 if options.then and not error:
@@ -296,8 +297,8 @@ class Recording:
         named = self._name_outputs(returned) if returned is not None else {}
         outputs = {path: leaf for name, value in named.items() for path, leaf in named_leaves(value, name)}
         for path, output in list(outputs.items()):
-            if torch.is_tensor(output) and (tangent := replay.tangent_of(output)) is not None:
-                outputs[f"the tangent of {path}"] = tangent
+            if torch.is_tensor(output):
+                outputs |= _carried_by(output, path)
         # A variable may be called `output` too.
         state = {f"the variable {path}" if path in outputs else path: leaf for path, leaf in lister.leaves.items()}
         state = {path: unless_released(leaf) for path, leaf in state.items()}
@@ -308,6 +309,15 @@ def require_ordinary_context() -> None:
     """Refuse to check inside a context of the program's that would see the check, or change it."""
     if context := replay.special_context():
         raise CannotCheck(f"it is called inside {context}", "Call it once outside of that.")
+
+
+def _carried_by(output: torch.Tensor, path: str) -> Values:
+    """Return what a returned tensor holds beside its values."""
+    public = {name: value for name, value in own_attributes(output).items() if not name.startswith("_")}
+    carried = {f"{path}.{name}": value for name, value in public.items() if type(value) in (bool, int, float, str)}
+    if (tangent := replay.tangent_of(output)) is not None:
+        carried[f"the tangent of {path}"] = tangent
+    return carried
 
 
 def _may_share(sharing: Sharing, changed: set[int | None], tensor: torch.Tensor, copied_bytes: int) -> bool:

@@ -90,11 +90,8 @@ class CallCheck:
         if self._eager.error is None or (interception.is_compiler_failure(error) and not eager_refuses_too):
             self._report("error", type(error), describe_error(error))
             return
-        now = self._reference.recording.real_results(None).settings
-        for name, value in self._eager.results.settings.items():
-            if "cache" not in name and now[name] != value and type(error) is type(self._eager.error):
-                self._report("mismatch", name, f"after an exception, {name} is {now[name]}, and {value} in eager")
-                return
+        if type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
+            self._report("mismatch", verdict.tensor, f"after an exception, {verdict.detail}")
 
     def judge(self, returned: Any) -> None:
         """The real call has returned. Judge its results, and wait for its backward pass."""
@@ -138,6 +135,8 @@ class CallCheck:
 
     def _judge_results(self, real: Results, returned: Any) -> Verdict:
         call, reference, eager = self._call, self._reference, self._eager
+        if left_behind := noticeable.state_left_behind(eager):  # a further replay would start in that state
+            return left_behind
         before, after = reference.recording.random_state, random_state()
         has_other_numpy_draws = not any(is_same_state("numpy", eager.random_state, each) for each in (before, after))
         if has_other_numpy_draws and not is_same_state("torch", before, after):

@@ -11,6 +11,7 @@ from compilewatch.engine.checking.snapshot import share_elements
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
+from compilewatch.engine.internals.torch_state import read_depths, read_settings
 from compilewatch.engine.process.phases import describe_error
 from compilewatch.engine.replay.recording import Replay, Results
 from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
@@ -34,6 +35,15 @@ def compare_values(eager: Replay, real: Results, *, trusts_python_state: bool) -
         if "cache" not in name:  # a replay turns autocast's cache off
             suspects.compare("buffer", name, str(value), str(real.settings[name]))
     return suspects
+
+
+def state_left_behind(eager: Replay) -> Verdict | None:
+    """Compare torch's settings and contexts, as the real call has just left them, with a replay from before it."""
+    now = read_settings() | read_depths()
+    for name, value in (eager.results.settings | eager.depths).items():
+        if "cache" not in name and now[name] != value:
+            return Verdict("mismatch", f"{name} is {now[name]}, and {value} in eager", "buffer", tensor=name)
+    return None
 
 
 def changes_or_returns_anything(eager: Replay) -> bool:
