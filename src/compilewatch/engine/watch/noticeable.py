@@ -42,7 +42,7 @@ def state_left_behind(eager: Replay) -> Verdict | None:
     now = read_settings() | read_depths()
     for name, value in (eager.results.settings | eager.depths).items():
         if "cache" not in name and now[name] != value:
-            return Verdict("mismatch", f"{name} is {now[name]}, and {value} in eager", "buffer", tensor=name)
+            return Verdict("mismatch", f"{name} is {now[name]}, and {value} in eager", "mutation", tensor=name)
     return None
 
 
