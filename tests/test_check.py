@@ -212,3 +212,13 @@ def test_a_real_fault_of_inductor_with_only_torch_installed(tmp_path):
     variables = {**os.environ, "PYTHONPATH": python_path}
     done = subprocess.run([sys.executable, "-c", program], env=variables, cwd=tmp_path, capture_output=True, text=True)
     assert "AssertionError: mismatch: call 1: output differs" in done.stderr and "shows it is inductor" in done.stderr
+
+
+def test_a_branch_that_a_dispatch_mode_takes_too_does_not_count_as_noise():
+    """`quantile` picks among equal values in one way for plain tensors, and in another when traced or under a mode."""
+    torch.manual_seed(0)
+    ratings = torch.randint(1, 4, (3, 9)).float().requires_grad_()
+    lower_quartile = functools.partial(torch.quantile, q=0.25, dim=1)
+    assert check(lambda x: lower_quartile(x), (ratings,)).status == "pass"
+    verdict = check(lambda x: lower_quartile(x), (ratings,), backend="aot_eager")
+    assert (verdict.status, verdict.tensor) == ("mismatch", "args[0].grad")

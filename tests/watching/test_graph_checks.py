@@ -71,6 +71,8 @@ EXPECTED = [
     ("leaves_overrides_off", "mismatch", 1, "the state of __torch_function__ is"),
     ("leaves_a_level_open", "mismatch", 1, "the forward-mode level is 0, and -1 in eager"),
     ("changes_an_attribute", "mismatch", 2, "args[0].uses"),
+    ("takes_the_traced_branch", "mismatch", 1, "output is off by"),
+    ("takes_the_traced_formula", "mismatch", 1, "args[0].grad is off by"),
     ("differentiated_twice", "error", 1, "its backward pass raises RuntimeError"),
     ("two_passes", "error", 1, "its backward pass raises RuntimeError: Trying to backward"),
 ]

@@ -8,6 +8,7 @@ import torch
 from functorch.compile import make_boxed_func
 from torch import nn
 from torch._dynamo.backends.common import aot_autograd
+from torch.utils.flop_counter import FlopCounterMode
 
 compile = partial(torch.compile, backend="aot_eager")
 torch.manual_seed(0)
@@ -321,3 +322,41 @@ def changes_an_attribute(x):
 for _ in range(2):
     counted.uses = 0
     changes_an_attribute(counted)
+
+
+def under_a_mode(graph, inputs):
+    def run(*args):
+        with FlopCounterMode(display=False):
+            return graph(*args)
+
+    return run
+
+
+def is_observed():
+    return torch._C._len_torch_dispatch_stack() > 0
+
+
+@torch.compiler.allow_in_graph
+def branching(x, forward, backward):
+    """Like `torch.quantile`, it has one branch for plain tensors, and one for tracing and dispatch modes."""
+    return x + forward + backward * (x - x.detach()) if is_observed() else x + 0
+
+
+@torch.compile(backend=under_a_mode)
+def takes_the_traced_branch(x):
+    return branching(x, 1, 0)
+
+
+@torch.compile(backend=under_a_mode)
+def takes_the_traced_formula(x):
+    return branching(x, 0, 1)
+
+
+@torch.compile(backend="eager")
+def takes_eagers_branch(x):
+    return branching(x, 1, 0), branching(x, 0, 1)
+
+
+takes_the_traced_branch(leaf())
+takes_the_traced_formula(leaf()).sum().backward()
+takes_eagers_branch(leaf())[1].sum().backward()

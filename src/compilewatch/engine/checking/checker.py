@@ -23,6 +23,7 @@ from compilewatch.engine.checking.snapshot import ExactMismatch, Snapshot, Value
 from compilewatch.engine.checking.tensor_comparison import NO_DIGITS_ERROR, TensorComparison
 from compilewatch.engine.checking.ties import NearTies
 from compilewatch.engine.checking.verdict import Doubt, Kind, Verdict
+from compilewatch.engine.internals.dispatch import InsteadOfEachOperator, after_each_operator
 from compilewatch.engine.process import threads
 from compilewatch.engine.process.phases import Aborted
 from compilewatch.engine.subjects.subject import Subject
@@ -49,6 +50,7 @@ class AccuracyChecker:
         self._exact_mismatches: list[ExactMismatch] = []
         self._not_compared: list[ValueKey] = []  # the tensors whose shape varies in eager too
         self._rerun_failures: list[Aborted] = []
+        self._under_a_mode: dict[ValueKey, torch.Tensor] = {}  # see `_find_other_branches`
         self.warnings: list[str] = []
 
     def check(self) -> Verdict:
@@ -171,8 +173,12 @@ class AccuracyChecker:
             return
         for call, snapshot in enumerate(self._run_if_possible(execution), 1):
             for key in (key for key in keys if key.call == call and key.name in snapshot.values):
-                if _have_same_shape(self._comparisons[key].eager, snapshot.values[key.name].value):
-                    yield key, snapshot.values[key.name].value
+                eager, tensor = self._comparisons[key].eager, snapshot.values[key.name].value
+                if _have_same_shape(eager, tensor):
+                    origin = (
+                        self._under_a_mode.get(key) if isinstance(execution.context, InsteadOfEachOperator) else None
+                    )
+                    yield key, tensor if origin is None else _moved_alike(eager, origin, tensor)
             if call == max(keys).call:
                 return
 
@@ -182,7 +188,12 @@ class AccuracyChecker:
 
     def _add_eager_reruns(self) -> None:
         repeated = replace(self._eager, context=jitter.fill_uninitialized_memory())
-        for key, tensor in self._rerun(repeated, self._suspects()):
+        reruns = dict(self._rerun(repeated, self._suspects()))
+        self._find_other_branches([key for key, tensor in reruns.items() if self._differs_from_eager(key, tensor)])
+        if self._under_a_mode:
+            reruns = dict(self._rerun(repeated, self._suspects()))
+        while reruns:
+            key, tensor = reruns.popitem()
             self._comparisons[key].add_rerun(tensor, jittered=False)
         ties, first = NearTies(), jitter.jitter_results(0, self._device)
         self._add_jittered(replace(self._jittered(0), context=ties.recording(first)))
@@ -199,6 +210,21 @@ class AccuracyChecker:
                 self._add_jittered(self._jittered(number))
             if any(self._comparisons[key].is_far_beyond_noise() for key in self._stable_suspects()):
                 return
+
+    def _find_other_branches(self, keys: list[ValueKey]) -> None:
+        """Find the tensors that change under any dispatch mode, and not from run to run.
+
+        Under a mode, some of torch's operators take the branch that they take when traced. That difference must not
+        count as noise, so the reruns that need a mode are measured from a run under one that does nothing.
+        """
+        steady = [key for key, tensor in self._rerun(self._eager, keys) if not self._differs_from_eager(key, tensor)]
+        observed = replace(self._eager, context=after_each_operator(lambda *_: None))
+        found = self._rerun(observed, steady)
+        self._under_a_mode = {key: tensor for key, tensor in found if self._differs_from_eager(key, tensor)}
+
+    def _differs_from_eager(self, key: ValueKey, tensor: torch.Tensor) -> bool:
+        comparison = self._comparisons[key]
+        return TensorComparison(comparison.eager, tensor, comparison.role).fault() is not None
 
     def _stable_suspects(self) -> list[ValueKey]:
         return [key for key in self._suspects() if not self._comparisons[key].is_unstable]
@@ -306,6 +332,13 @@ class AccuracyChecker:
 
 def _has_values(value: Any) -> bool:
     return value.numel() > 0 if isinstance(value, torch.Tensor) else value is not None
+
+
+def _moved_alike(start: torch.Tensor, origin: torch.Tensor, moved: torch.Tensor) -> torch.Tensor:
+    """Return `start`, changed by as much as `moved` differs from `origin`."""
+    if not start.is_floating_point():
+        return torch.where(moved == origin, start, moved)
+    return start + (moved - origin).nan_to_num(0, 0, 0)
 
 
 def _have_same_shape(a: Any, b: Any) -> bool:

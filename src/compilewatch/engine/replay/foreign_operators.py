@@ -113,6 +113,7 @@ class Substitutes:
 
     def __init__(self, noted: ForeignCalls) -> None:
         self.arguments: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}  # eager's and the real call's, by name
+        self.was_used = False
         self.start_pass(noted)
 
     def start_pass(self, noted: ForeignCalls) -> None:
@@ -120,6 +121,7 @@ class Substitutes:
         self.arguments.clear()
 
     def run(self, operator: Any, args: Any, kwargs: Any) -> Any:
+        self.was_used = True
         name, settings, tensors = _describe(operator, args, kwargs)
         with operators.outside_dispatch_modes():
             if self._count == len(self._noted.pairing):

@@ -92,6 +92,7 @@ class ReplayOptions:
     """How to run one replay."""
 
     run_operator: OperatorHandler = run_plainly
+    is_guarded: bool = True  # if not, a guarded replay must just have shown that the operators are harmless
     float64: bool = False
     other_seed: bool = False
     generous: bool = False  # see `MemoryLimit`
@@ -187,7 +188,7 @@ class Recording:
             with (
                 state.entered(),
                 contextlib.nullcontext() if self.runs_only_torch else replay.torch_as_when_compiled(),
-                operators.InsteadOfEachPlainOperator(guard),
+                operators.InsteadOfEachPlainOperator(guard) if options.is_guarded else contextlib.nullcontext(),
                 containment.contained(runs_only_torch=self.runs_only_torch),
             ):
                 yield

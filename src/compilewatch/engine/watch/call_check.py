@@ -28,7 +28,7 @@ from compilewatch.engine.replay.recording import (
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
-from compilewatch.engine.watch import frozen_views, intermediates, noticeable
+from compilewatch.engine.watch import frozen_views, intermediates, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -171,6 +171,7 @@ class CallCheck:
                 raise OtherDraws
         else:
             verdict = reference.judge(suspects, eager)
+        verdict = unguarded.confirm_results(verdict, reference, eager, real)
         if verdict.status == "mismatch":
             return verdict
         return noticeable.structural_mismatch(eager, real, self._differentiable) or verdict

@@ -17,6 +17,7 @@ from compilewatch.engine.replay.foreign_operators import ForeignCalls
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws
 from compilewatch.engine.replay.tensor_copier import ChangeDetector
+from compilewatch.engine.watch import unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap, Gradients
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.process_log import Counts
@@ -115,7 +116,8 @@ class GradientCheck:
         _awaiting_another_pass[key] = self
 
     def _judge(self) -> None:
-        verdict, unreached = self._reference.judge_gradients(self._tap, self._foreign_calls)
+        verdict, unreached = self._reference.judge_gradients(self._tap, self._tap.outgoing, self._foreign_calls)
+        verdict = unguarded.confirm_gradients(verdict, self._reference, self._tap, self._foreign_calls)
         self._foreign_calls = None
         if verdict.status == "mismatch" and not self._trusts_draws:
             raise OtherDraws

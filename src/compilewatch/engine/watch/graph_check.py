@@ -25,7 +25,7 @@ from compilewatch.engine.replay.recording import Needs, Recording, Replay, Resul
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, tensors_in
-from compilewatch.engine.watch import frozen_views, intermediates, noticeable
+from compilewatch.engine.watch import frozen_views, intermediates, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, GraphProgress, WatchedCall, WatchedFunction
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -206,6 +206,7 @@ class _GraphCall:
             verdict = self._judge_eager_failure(eager)
         else:
             eager, verdict = self._graph.randomness.judge(reference, eager, real, self._drawn)
+            verdict = unguarded.confirm_results(verdict, reference, eager, real)
         differentiable = {path for path, each in eager.results.outputs.items() if getattr(each, "grad_fn", None)}
         if verdict.status == "pass":
             verdict = noticeable.structural_mismatch(eager, real, differentiable) or verdict

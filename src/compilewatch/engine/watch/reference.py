@@ -16,6 +16,7 @@ from compilewatch.engine.replay.profiling_hook import unfollowed
 from compilewatch.engine.replay.recording import Recording, Replay, ReplayOptions, Results, require_ordinary_context
 from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws, TooLarge
 from compilewatch.engine.replay.saved_tensors import SavedTensorWindow
+from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.watch import noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap, Gradients
 from compilewatch.engine.watch.suspects import Receiver, SuspectValues, are_equal
@@ -31,7 +32,7 @@ class EagerReference:
 
     def __init__(self, recording: Recording, foreign_calls: ForeignCalls | None = None, generous: bool = False) -> None:
         self.recording, self._foreign_calls, self.may_be_generous = recording, foreign_calls, generous
-        self._is_generous = False
+        self._is_generous = self._has_foreign_operators = False
         self._dropout_dtypes: dict[int, torch.dtype] = {}
         self.draws: list[GraphDraws] = []  # of the graphs whose random numbers are Inductor's
         self.options = ReplayOptions()
@@ -51,6 +52,12 @@ class EagerReference:
                 if self._is_generous or not self.may_be_generous:
                     raise
             self._is_generous = True
+
+    def may_run_unguarded(self) -> bool:
+        """Return whether the runs so far have needed the guard for nothing."""
+        needs_handler = self._has_foreign_operators or bool(self.draws)
+        is_large = self.recording.needs.is_lean or self._is_generous
+        return not (needs_handler or is_large or another_thread_runs_users_code())
 
     def compare(self, eager: Replay, real: Results, *, trusts_python_state: bool = False) -> SuspectValues:
         """Compare the latest run, which gave `eager`, with the real call."""
@@ -76,8 +83,10 @@ class EagerReference:
 
         return suspects.judge(rerun)
 
-    def judge_gradients(self, tap: BackwardTap, foreign_calls: ForeignCalls | None) -> tuple[Verdict, list[str]]:
-        """Judge what a tap has heard. Also return the inputs that get no gradient in eager, and zeros when compiled."""
+    def judge_gradients(
+        self, tap: BackwardTap, outgoing: Gradients, foreign_calls: ForeignCalls | None
+    ) -> tuple[Verdict, list[str]]:
+        """Judge a backward pass's `outgoing` gradients. Also return the inputs that get one, but none in eager."""
         tap.require_sound()
         require_ordinary_context()
         self.recording.require_unchanged()
@@ -85,25 +94,25 @@ class EagerReference:
 
         def compare(path: str, eager: torch.Tensor) -> None:
             received.add(path)
-            compiled = tap.outgoing[path] if path in tap.outgoing else torch.zeros_like(eager)
+            compiled = outgoing[path] if path in outgoing else torch.zeros_like(eager)
             suspects.compare("gradient", f"{path}.grad", eager, compiled)
 
         def rerun(receive: Receiver, float64: bool) -> None:
             for path in (path for path in unreached if f"{path}.grad" in suspects.paths):
-                receive(f"{path}.grad", torch.zeros_like(tap.outgoing[path]))
+                receive(f"{path}.grad", torch.zeros_like(outgoing[path]))
 
             def pass_on(path: str, gradient: torch.Tensor) -> None:
                 receive(f"{path}.grad", gradient)
 
-            self._differentiate(tap, foreign_calls, pass_on, float64=float64)
+            self.differentiate(tap, foreign_calls, pass_on, float64=float64)
             for path, value in self._eager_arguments().items():
                 receive(path, value)
 
-        self._differentiate(tap, foreign_calls, compare)
+        self.differentiate(tap, foreign_calls, compare)
         self._compare_arguments(suspects)
-        unreached = [path for path in tap.wanted if path not in received and path in tap.outgoing]
+        unreached = [path for path in tap.wanted if path not in received and path in outgoing]
         for path in unreached:
-            suspects.compare("gradient", f"{path}.grad", torch.zeros_like(tap.outgoing[path]), tap.outgoing[path])
+            suspects.compare("gradient", f"{path}.grad", torch.zeros_like(outgoing[path]), outgoing[path])
         return suspects.judge(rerun), unreached
 
     def backward_raises(self, passes: list[tuple[Gradients, bool]], wanted: list[str], changed: list[str]) -> bool:
@@ -129,9 +138,11 @@ class EagerReference:
         self._run_without_error(then=backward)
         return bool(errors)
 
-    def _differentiate(
-        self, tap: BackwardTap, foreign_calls: ForeignCalls | None, receive: Receiver, *, float64: bool = False
+    def differentiate(
+        self, tap: BackwardTap, foreign_calls: ForeignCalls | None, receive: Receiver, **options: Any
     ) -> None:
+        """Replay the call and the tap's backward pass, and hand over each input's gradient."""
+
         def backward(replay: Replay) -> None:
             if self.substitutes and foreign_calls:
                 self.substitutes.start_pass(foreign_calls)
@@ -143,7 +154,7 @@ class EagerReference:
                 raise OtherDraws
 
         try:
-            self._run_without_error(float64=float64, then=backward)
+            self._run_without_error(then=backward, **options)
         except Exception as error:
             raise CannotCheck(f"their eager replay fails with {type(error).__name__}") from error
 
@@ -157,7 +168,10 @@ class EagerReference:
         self.handler, self.substitutes = options.run_operator, options.substitutes
         if self.recording.needs.is_lean:
             options = replace(options, around_call=self._window(options).hooks())
-        return self.recording.replay(options)
+        try:
+            return self.recording.replay(options)
+        finally:
+            self._has_foreign_operators |= bool(options.substitutes and options.substitutes.was_used)
 
     def _with_fresh_handlers(self, options: ReplayOptions) -> ReplayOptions:
         handler = InductorDraws(self.draws, self._dropout_dtypes) if self.draws else run_plainly
