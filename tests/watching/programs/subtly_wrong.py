@@ -360,3 +360,20 @@ def takes_eagers_branch(x):
 takes_the_traced_branch(leaf())
 takes_the_traced_formula(leaf()).sum().backward()
 takes_eagers_branch(leaf())[1].sum().backward()
+
+
+@torch.compile(backend=lambda graph, inputs: torch.inference_mode()(graph.forward))
+def changes_an_inference_tensor(x):
+    return x.add_(1).sum()
+
+
+@torch.compile(backend="eager")
+def own_inference_tensor(x):
+    return layer(x)
+
+
+with torch.inference_mode():
+    read_only = torch.ones(4)
+changes_an_inference_tensor(read_only)
+with failing():
+    own_inference_tensor(read_only)

@@ -1,5 +1,6 @@
 """Give a replay tensors of its own, with the originals' strides and with the memory that they share."""
 
+import contextlib
 import copy
 import gc
 import weakref
@@ -135,7 +136,11 @@ class TensorCopier:
         else:
             span, values = self._copy_span(tensor, needed, dtype)
             storage, offset = values.untyped_storage(), needed.start - span.start
-        result = torch.empty(0, dtype=dtype, device=tensor.device).set_(storage, offset, tensor.shape, tensor.stride())
+        # Outside inference mode, eager refuses to change an inference tensor, or to save it for a backward pass.
+        is_inference = type(tensor) is torch.Tensor and tensor.is_inference() and not tensor.requires_grad
+        with torch.inference_mode() if is_inference else contextlib.nullcontext():
+            result = torch.empty(0, dtype=dtype, device=tensor.device)
+            result.set_(storage, offset, tensor.shape, tensor.stride())
         if self._is_shared[replay.storage_id(tensor)]:
             self.shared.append(result)
             self.shared_storages.add(replay.storage_id(result))
