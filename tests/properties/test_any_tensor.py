@@ -86,3 +86,10 @@ def test_the_error_is_the_same_at_any_scale(pair, share):
     _, exact = pair
     found = error_norms(exact * (1 + share), exact)
     assert (found.relative, found.bias / found.rms) == pytest.approx((share, 1))
+
+
+@pytest.mark.parametrize(("in_eager", "expected"), [(0, "nonfinite"), (65504, None)])
+def test_float64_excuses_an_overflow_only_if_eager_is_near_it(in_eager, expected):
+    """A model may zero what overflows in float16. Compiled code tests a wider value, which overflows when stored."""
+    eager, exact = torch.tensor([1, in_eager]).half(), torch.tensor([1, 65530]).double()
+    assert fault(eager, exact.half(), exact) == expected

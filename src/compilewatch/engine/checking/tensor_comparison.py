@@ -138,11 +138,17 @@ class TensorComparison:
         compiled = _categories(self.compiled)
         wrong = compiled != _categories(self.eager)
         if self.float64 is not None:
-            wrong &= compiled != _categories(self.float64.to(self.eager.dtype))
+            wrong &= (compiled != _categories(self.float64.to(self.eager.dtype))) | self._overflows_only_when_compiled()
         if self._varying is None:
             return bool(wrong.any())
         # Reruns find only some of the near ties, so allow as many again in other elements.
         return int((wrong & ~self._varying).sum()) > int(self._varying.sum())
+
+    def _overflows_only_when_compiled(self) -> torch.Tensor:
+        """Mark where compiled is not finite, and eager is far from overflowing. float64 cannot excuse that."""
+        if not self.eager.is_floating_point():
+            return torch.zeros((), dtype=torch.bool)
+        return ~self.compiled.isfinite() & (self.eager.abs() < torch.finfo(self.eager.dtype).max / 2)
 
     def _loses_small_values(self) -> bool:
         """Return whether 2% of the elements are over 1% off where eager is right. Norms miss this in small elements."""
