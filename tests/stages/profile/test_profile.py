@@ -105,6 +105,19 @@ def build():
     assert rows == [{"scalar": False}, {"scalar": True}]
 
 
+def test_a_fallback_with_several_results_goes_only_to_its_own_line(measure):
+    source = """
+def forward(x):
+    x = x * x.sigmoid()
+    return x.sort(-1).values
+def build():
+    return forward, (torch.randn(64, 512),)
+"""
+    stored = measure({"model": source}, stages=["profile"])
+    rows = stored.rows("select line from line_times where list_contains(kernel_names, 'aten.sort.stable')")
+    assert rows == [{"line": 4}]
+
+
 def test_a_gradient_that_is_allocated_under_a_hook_of_fsdp_has_its_line(measure):
     source = """
 class Model(torch.nn.Embedding):

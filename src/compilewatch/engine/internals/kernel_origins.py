@@ -85,7 +85,8 @@ def recording_origins() -> Iterator[Origins]:
 
     def on_outside_call(self: Any, node: Any) -> None:
         called = node.get_nodes()[0].node
-        own = called.get_origin_node()  # the other origins are views of its inputs
+        # `origins` also has what made its inputs. An operator with several results, such as `sort`, has no origin node.
+        own = called.get_origin_node() or getattr(called, "fx_node", None)
         mark(Launch([_operator(each, False) for each in ([own] if own else called.origins)]))
         call_outside(self, node)
 
