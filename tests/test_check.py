@@ -222,3 +222,8 @@ def test_a_branch_that_a_dispatch_mode_takes_too_does_not_count_as_noise():
     assert check(lambda x: lower_quartile(x), (ratings,)).status == "pass"
     verdict = check(lambda x: lower_quartile(x), (ratings,), backend="aot_eager")
     assert (verdict.status, verdict.tensor) == ("mismatch", "args[0].grad")
+
+
+def test_it_leaves_no_empty_records_in_pytests_log(caplog):
+    check(lambda x: x + 1, (torch.ones(2),))
+    assert [each for each in caplog.records if each.name == "torch.__trace"] == []

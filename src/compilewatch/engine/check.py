@@ -21,7 +21,7 @@ from compilewatch.engine.checking.model_check import (
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import device_of
 from compilewatch.engine.internals import inductor, triton_interpreter
-from compilewatch.engine.internals.dynamo import without_compiling
+from compilewatch.engine.internals.dynamo import without_compiling, without_empty_trace_records
 from compilewatch.engine.internals.separate_compiles import SeparateCompiles
 from compilewatch.engine.process.phases import Aborted, own_work
 from compilewatch.engine.search.blame import find_faulty_layer
@@ -60,6 +60,7 @@ def check(
     call = [without_compiling(function_or_module), as_args(args), dict(kwargs or {})]
     cause = None
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as restoring:
+        restoring.enter_context(without_empty_trace_records())
         model = None
         try:
             with own_work("checking"):

@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import logging
+import os
 import re
 import sys
 import time
@@ -221,6 +223,11 @@ def _event_of(error: BaseException) -> TraceEvent:
 
 def _event(message: str, traced: list[FrameSummary], **fields: Any) -> TraceEvent:
     return TraceEvent(message, list(traceback.extract_stack()), list(traced), **fields)
+
+
+def without_empty_trace_records() -> contextlib.AbstractContextManager[Any]:
+    """Keep TORCH_TRACE's records from other handlers. pytest would print them as hundreds of empty lines."""
+    return patch.object(logging.getLogger("torch.__trace"), "disabled", "TORCH_TRACE" not in os.environ)
 
 
 def without_compiling(function: Any) -> Any:
