@@ -2,7 +2,8 @@
 -- - `last_good` and `first_bad` are the answer. If `first_bad` is null, no difference between the two ends was shown.
 -- - `untested` lists the versions between those two that could not be tested. Any of them may be the first bad one.
 -- - `good_git` and `bad_git` are torch's git hashes, and `commits_url` links to the commits between them.
--- - `blame` is the compiler layer that most likely caused the change.
+-- - `blame` is the compiler layer that most likely caused the change. It is null if your own commit changed a step's
+--   time or memory without adding a graph break.
 -- - `code_diff` is a diff of the generated code, and `repro` is a script that shows the change.
 -- Reads raw.bisected, and the runs on either side of its answer.
 create or replace view bisections as
@@ -43,6 +44,7 @@ select
                 ])[2]
         when metrics.kind = 'exact' then null
         when captured.graph_breaks > captured_before.graph_breaks then 'dynamo'
+        when good.torch_git = bad.torch_git and good.revision != bad.revision then null
         when code.fingerprint != code_before.fingerprint then 'inductor'
         -- The generated code is the same, so the change is in ATen's kernels or in the C++ headers.
         when code.fingerprint = code_before.fingerprint then 'runtime'

@@ -1,5 +1,6 @@
 -- One row per run and diagnosed case. What the diagnosis did not find is null. See docs/diagnose.md.
 -- - `failure` is the status from the accuracy stage or, if a saved call did not show its fault, from the program.
+--   `symptom` is the accuracy stage's `detail`.
 -- - `fault` is the same for the same operator and culprit, in any model and run.
 -- - `file`, `line` and `source` locate the fault. If that is in a library, `caller_file` and `caller_line` are your own
 --   line. `lines` has all the lines that the fault needs.
@@ -30,6 +31,7 @@ select
     result.status,
     result.detail,
     coalesce(diagnosis.failure, checked.status) as failure,
+    checked.detail as symptom,
     checked.blame,
     fault_id(diagnosis.operator, diagnosis.culprit) as fault,
     diagnosis.* exclude (run_id, case_id, failure),

@@ -12,6 +12,16 @@ with verdicts as (
     from raw.planned
     left join raw.results as result using (run_id, stage, case_id)
     group by run_id, case_id
+),
+
+-- The suites `operators` and `fuzz` each begin with a case that only lists the others.
+listing_cases as (
+    select
+        run_id,
+        case_id
+    from cases
+    where suite in ('operators', 'fuzz')
+    qualify model = suite and bool_or(model != suite) over (partition by run_id, suite)
 )
 
 select
@@ -33,4 +43,6 @@ from cases
 inner join verdicts using (run_id, case_id)
 left join staging.timings as timing using (run_id, case_id)
 left join staging.imported as imported using (run_id, case_id)
+left join listing_cases as listing using (run_id, case_id)
+where listing.case_id is null or not verdicts.passed
 group by all;

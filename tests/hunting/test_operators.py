@@ -38,6 +38,7 @@ def test_each_operator_is_a_case_and_a_wrong_gradient_is_named(measure):
     }  # fmt: skip
     assert rows["erf"]["kind"] == "gradient"
     assert "4 cases: 2 pass" in render_report(stored.home, None, "text")
+    assert stored.rows("select planned, passed from summary") == [{"planned": 4, "passed": 2}]
     repro = stored.home.path / rows["erf"]["repro"]
     ran = subprocess.run([sys.executable, repro], env={"PYTHONPATH": SUPPORT}, capture_output=True, text=True)
     assert ran.returncode == 1

@@ -7,8 +7,9 @@ import pytest
 from journals import case, checked, command, covered, read, select, steady, write_run
 from made_up_experiments import write_bisection, write_comparison, write_rounds, write_side
 
-from compilewatch.contract.experiments import Round, RoundSide
+from compilewatch.contract.experiments import BisectResult, Round, RoundSide
 from compilewatch.contract.measurements import DynamoEvent, Outcome
+from compilewatch.contract.plan import GitCheckout
 from compilewatch.contract.records import Result
 from compilewatch.experiments.stopping import is_undecided
 from compilewatch.store import journal
@@ -190,3 +191,16 @@ def test_a_bisection_is_reported_and_its_episode_carries_the_answer(home):
     assert lines[2:4] == ["last good: 2.11.0", "first bad: 2.14.0"]
     assert f"commits   https://github.com/pytorch/pytorch/compare/2110{'f' * 36}...2140{'f' * 36}" in lines
     assert {"blame     inductor", "+tmp1 = tmp0.expm1();"} <= set(lines)
+
+
+def test_the_compiler_is_not_blamed_for_a_commit_of_the_users_that_changes_the_code(home):
+    def side(number, revision, base=None):
+        rows = [("accuracy", case("slow"), checked(code=revision))]
+        checkout = GitCheckout(root=home.path, revision=revision)
+        return write_side(home, number, revision, rows, base, "bisect", checkout=checkout, torch_git="f" * 40)
+
+    good = side(1, "old")
+    ends = {"good": "old", "bad": "new", "last_good": "old", "first_bad": "new"}
+    runs = {"last_good_run": good, "first_bad_run": side(2, "new", good)}
+    journal.append(home.journal(good), BisectResult(**ends, **runs, case_id=case("slow").id, metric="compiled_ms"))
+    assert select(home, "select first_bad, blame from bisections") == [("new", None)]

@@ -106,6 +106,7 @@ def test_a_wrong_result_fails_the_gate_although_the_error_before_it_was_accepted
     write_run(home, 2, [("accuracy", case("a"), checked("mismatch"))])
     status, report, _ = command(home, "report", "--fail-on", "regression")
     assert status == 1 and "failing -> mismatch" in report
+    assert "  before  " in report and "last good" not in report
 
 
 def test_an_improvement(nights):

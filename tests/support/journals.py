@@ -93,14 +93,26 @@ def blocked(stage, each, by):
     return Result(stage=stage, case_id=each.id, outcome=Outcome(status="skipped"), blocked_by=by)
 
 
-def write_run(home, night, outcomes, config=None, state="completed", role=None, hardware=None, **environment_changes):
+def write_run(
+    home,
+    night,
+    outcomes,
+    config=None,
+    state="completed",
+    role=None,
+    hardware=None,
+    checkout=None,
+    **environment_changes,
+):
     """`outcomes` lists (stage, case, outcome or Result). An outcome of None is planned and has no result."""
     run_id, at = f"night-{night:04}", datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=night)
     stages = {"environment": [ENVIRONMENT]}
     for stage, each, _ in outcomes:
         stages.setdefault(stage, []).extend([] if stage == DIAGNOSE else [each.id])
     cases = {each.id: each for _, each, _ in outcomes}
-    plan = Plan(config=config or Config(), device="cpu", cases=cases, stages=stages, hardware=hardware)
+    plan = Plan(
+        config=config or Config(), device="cpu", cases=cases, stages=stages, hardware=hardware, checkout=checkout
+    )
     machine = Outcome(status="pass", environment=environment(**environment_changes))
     journal.append(
         home.journal(run_id),

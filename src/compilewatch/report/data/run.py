@@ -105,6 +105,11 @@ class CaseRegressions:
         return self.episodes[0]
 
     @property
+    def was_failing(self) -> bool:
+        """Whether it only went from one failure to a worse one, so that the run before was not a good one."""
+        return METRICS[self.most_severe["metric"]].is_status and self.most_severe["baseline"] == 0
+
+    @property
     def accepted(self) -> bool:
         return all(episode["note"] for episode in self.episodes)
 

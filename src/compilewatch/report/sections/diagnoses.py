@@ -5,7 +5,7 @@ from compilewatch.contract.home import Home
 from compilewatch.contract.names import FAULT_PREFIX
 from compilewatch.report.document import Code, Facts
 from compilewatch.report.rows import grouped, printable
-from compilewatch.report.wording import counted, label, limited, place
+from compilewatch.report.wording import counted, first_line, label, limited, place
 from compilewatch.store.select import Row
 
 _MOST_CASES = 20  # that are named in one entry
@@ -65,8 +65,8 @@ def _names(rows: list[Row]) -> str:
 
 
 def _location(row: Row) -> dict[str, str | None]:
-    if not row["file"]:
-        return {}
+    if not row["file"]:  # then only this says what went wrong
+        return {"symptom": row["symptom"] and first_line(row["symptom"])}
     further = [each for each in row["lines"] if (each["file"], each["line"]) != (row["file"], row["line"])]
     lines = [": ".join(filter(None, [place(each), (each["source"] or "").strip()])) for each in further]
     return {

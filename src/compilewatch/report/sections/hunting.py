@@ -39,7 +39,7 @@ def fuzzing(results: RunResults) -> list[Block]:
         if row["programs"]
     ]
     rows = [
-        {"fault": label(row), "state": row["state"], "status": row["status"], "needs": row["subject"]}
+        {"fault": label(row), "state": row["state"], "status": row["status"], "operators": row["subject"]}
         | {"culprit": row["culprit"]}
         for row in results.kept_faults
     ]

@@ -28,7 +28,7 @@ _ORDER = (
     *(["skipped_frame", "recompile", "graph_break"], ["unchecked"], ["own_fault"]),
 )
 _MOST_FINDINGS = 12  # for one entry of `_ORDER`, and one program
-_SAVED_CALL_HOLDS = "the call's code, inputs and weights, and torch's settings. Only you can read it."
+_SAVED_CALL_HOLDS = "the call's code or graph, its inputs and weights, and torch's settings. Only you can read it."
 
 
 def verdict_parts(results: RunResults) -> list[str]:

@@ -72,7 +72,9 @@ def finding_details(finding: CaseRegressions) -> dict[str, str | None]:
         "new_break": wording.places_and_reasons(finding.new_breaks),
         "new_recompile": wording.places_and_reasons(finding.new_recompiles),
         "came_with": "an accuracy fix: the result was wrong before, and passes now" if fixed else None,
-        "last_good": run_with_torch(most_severe["last_good_run"], most_severe["good_torch"], most_severe["good_git"]),
+        "before" if finding.was_failing else "last_good": run_with_torch(
+            most_severe["last_good_run"], most_severe["good_torch"], most_severe["good_git"]
+        ),
         "first_bad": run_with_torch(most_severe["first_bad_run"], most_severe["bad_torch"], most_severe["bad_git"]),
         "differs": wording.differences(most_severe),
         "confirmed": "\n".join(_confirmed(each) for each in episodes if each["rule"] == "confirmed"),
