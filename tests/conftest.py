@@ -18,9 +18,15 @@ def pytest_collection_modifyitems(items):
     """The slow files first, so that no process is left with one at the end.
 
     Timed work waits until the other process has left the device. So the files that hold it for long come before those.
+    Those that need an image come after them, since .ci/run is building it meanwhile.
     """
     slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: (item.path not in slow, UNTIMED_FOLDERS.isdisjoint(item.path.parts[-3:-1])))
+    with_images = {item.path for item in items if item.get_closest_marker("docker")}
+
+    def order(item):
+        return item.path not in slow, UNTIMED_FOLDERS.isdisjoint(item.path.parts[-3:-1]), item.path in with_images
+
+    items.sort(key=order)
 
 
 def pytest_runtest_setup(item):

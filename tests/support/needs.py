@@ -1,10 +1,11 @@
-"""What some tests need of the machine."""
+"""What some tests need of the machine. As a script, it builds their images ahead of time."""
 
 import os
 import shutil
 import subprocess
 import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import docker
 import pytest
@@ -52,3 +53,8 @@ def stages_image(base, folder):
     with closing(DockerRunner(plan, print)) as runner:
         runner.prepare()
     return runner.image
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        stages_image(base_image(docker_client(), Path(name)), Path(name))
