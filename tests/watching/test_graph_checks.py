@@ -74,6 +74,7 @@ EXPECTED = [
     ("takes_the_traced_branch", "mismatch", 1, "output is off by"),
     ("takes_the_traced_formula", "mismatch", 1, "args[0].grad is off by"),
     ("changes_an_inference_tensor", "mismatch", 1, "the compiled code returns a result where eager raises"),
+    ("differentiated_under_vmap", "error", 1, "its backward pass raises RuntimeError: It looks like"),
     ("differentiated_twice", "error", 1, "its backward pass raises RuntimeError"),
     ("two_passes", "error", 1, "its backward pass raises RuntimeError: Trying to backward"),
 ]

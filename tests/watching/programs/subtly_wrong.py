@@ -377,3 +377,13 @@ with torch.inference_mode():
 changes_an_inference_tensor(read_only)
 with failing():
     own_inference_tensor(read_only)
+
+
+@compile
+def differentiated_under_vmap(x):
+    return x.tanh().sum(1)
+
+
+losses = differentiated_under_vmap(x := leaf())
+with failing():
+    torch.vmap(lambda row: torch.autograd.grad(losses, x, row)[0])(torch.eye(2))

@@ -98,7 +98,10 @@ def is_compiled_backwards_own(error: BaseException) -> bool:
     """
     if isinstance(error, torch._dynamo.exc.TorchDynamoException):
         return True
-    return _is_aot_autograd(_frames(error)[-1]) and not is_about_saved_tensors(error)
+    frames = [
+        each for each in _frames(error) if each.filename != torch.__file__
+    ]  # `torch._check` raises for its caller
+    return _is_aot_autograd(frames[-1]) and not is_about_saved_tensors(error)
 
 
 def is_about_saved_tensors(error: BaseException) -> bool:
