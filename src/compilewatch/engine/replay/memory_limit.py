@@ -45,7 +45,9 @@ class MemoryLimit:
     def __init__(self, *, generous: bool = False, lasting: bool = False) -> None:
         self._generous, self._lasting = generous, lasting
         self._ceilings: dict[torch.device, int] = {}
+        self._first_rooms: dict[torch.device, int] = {}
         self._uncounted = 0
+        self.is_half_used = False  # at any time so far
 
     def room(self, device: torch.device) -> int:
         """Return the bytes that may still be allocated."""
@@ -74,7 +76,9 @@ class MemoryLimit:
         with unfollowed():  # this reads files
             if self.room(device) < size + _ALWAYS_ALLOWED // 2:
                 _return_freed_memory()
-            if self.room(device) < size:
+            room = self.room(device)
+            self.is_half_used |= room - size < self._first_rooms.setdefault(device, room) / 2
+            if room < size:
                 raise TooLarge
 
     def _is_time_to_look(self, size: int) -> bool:

@@ -136,6 +136,7 @@ class Recording:
         self.shared_values: dict[tuple[int, str], tuple[SharedName, Any]] = {}
         self._borrowed: list[BorrowedTensor] = []
         self._footprint: Footprint | None = None  # of the latest replay
+        self.has_room_for_two = True  # replays at once, as far as those so far have shown
         self._note_borrowed()
 
     @property
@@ -237,6 +238,7 @@ class Recording:
                 raise CannotCheck("it exits the program") from error
             finally:
                 self._footprint = names.footprint()
+                self.has_room_for_two &= not memory.is_half_used
                 names.restore()
                 generators.give_back()
                 self._note_borrowed()

@@ -56,7 +56,7 @@ class EagerReference:
     def may_run_unguarded(self) -> bool:
         """Return whether the runs so far have needed the guard for nothing."""
         needs_handler = self._has_foreign_operators or bool(self.draws)
-        is_large = self.recording.needs.is_lean or self._is_generous
+        is_large = self.recording.needs.is_lean or self._is_generous or not self.recording.has_room_for_two
         return not (needs_handler or is_large or another_thread_runs_users_code())
 
     def compare(self, eager: Replay, real: Results, *, trusts_python_state: bool = False) -> SuspectValues:
