@@ -113,7 +113,7 @@ def test_the_scripts_of_a_real_fault_run_without_compilewatch_and_without_a_gpu(
 
 @pytest.mark.long
 def test_running_out_of_time_in_the_interpreter_is_not_the_compilers_fault(measure):
-    source = "def build():\n    return lambda x: x.sin().sum(), (torch.randn(1 << 23),)"
+    source = "def build():\n    return lambda x: (x[:, None] * x).sin().sum(), (torch.randn(1 << 13),)"
     variant = {"backend": "triton-interpreter", "options": {"split_reductions": False}}
     stored = measure({"long": source}, timeout=8, variants=["slow"], custom_variants={"slow": variant})
     [row] = stored.rows("from accuracy")
