@@ -227,6 +227,28 @@ def ignores_a_cache(x):
 
 
 first_factor("other"), first_factor("scale"), factors.append(2.0), ignores_a_cache(torch.ones(2))
+loads = [0]
+
+
+@lru_cache
+def loaded(name):
+    loads[0] += 1
+    return torch.ones(2)
+
+
+@compile
+def repeats_a_cached_call(x):
+    return x * loaded("table")
+
+
+@compile
+def follows_a_cleared_cache(x):
+    return x * first_factor("cleared")
+
+
+for factor in (3.0, 4.0):
+    repeats_a_cached_call(torch.ones(2))
+    factors.append(factor), first_factor.cache_clear(), follows_a_cleared_cache(torch.ones(2))
 
 
 @compile

@@ -171,30 +171,41 @@ class AccuracyChecker:
         """Yield these tensors from another execution."""
         if not keys:
             return
+        has_mode = isinstance(execution.context, InsteadOfEachOperator)
         for call, snapshot in enumerate(self._run_if_possible(execution), 1):
             for key in (key for key in keys if key.call == call and key.name in snapshot.values):
-                eager, tensor = self._comparisons[key].eager, snapshot.values[key.name].value
-                if _have_same_shape(eager, tensor):
-                    origin = (
-                        self._under_a_mode.get(key) if isinstance(execution.context, InsteadOfEachOperator) else None
-                    )
-                    yield key, tensor if origin is None else _moved_alike(eager, origin, tensor)
+                tensor = snapshot.values[key.name].value
+                if _have_same_shape(self._comparisons[key].eager, tensor):
+                    yield key, self._as_without_a_mode(key, tensor) if has_mode else tensor
             if call == max(keys).call:
                 return
+
+    def _as_without_a_mode(self, key: ValueKey, tensor: torch.Tensor) -> torch.Tensor:
+        """Return eager's tensor, changed by as much as this one differs from a run under a mode that does nothing."""
+        if (origin := self._under_a_mode.get(key)) is None:
+            return tensor
+        eager = self._comparisons[key].eager
+        if not eager.is_floating_point():
+            return torch.where(tensor == origin, eager, tensor)
+        return eager + (tensor - origin).nan_to_num(0, 0, 0)
 
     def _jittered(self, number: int) -> Execution:
         context = jitter.jitter_results(number, self._device)
         return replace(self._eager, label="jittered eager", all_threads=False, context=context)
 
+    def _add_repeated_eager(self) -> None:
+        repeated, differing = replace(self._eager, context=jitter.fill_uninitialized_memory()), {}
+        for key, tensor in self._rerun(repeated, self._suspects()):
+            if self._differs_from_eager(key, tensor):
+                differing[key] = tensor
+            else:
+                self._comparisons[key].add_rerun(tensor, jittered=False)
+        self._find_other_branches(list(differing))
+        for key, tensor in differing.items():
+            self._comparisons[key].add_rerun(self._as_without_a_mode(key, tensor), jittered=False)
+
     def _add_eager_reruns(self) -> None:
-        repeated = replace(self._eager, context=jitter.fill_uninitialized_memory())
-        reruns = dict(self._rerun(repeated, self._suspects()))
-        self._find_other_branches([key for key, tensor in reruns.items() if self._differs_from_eager(key, tensor)])
-        if self._under_a_mode:
-            reruns = dict(self._rerun(repeated, self._suspects()))
-        while reruns:
-            key, tensor = reruns.popitem()
-            self._comparisons[key].add_rerun(tensor, jittered=False)
+        self._add_repeated_eager()
         ties, first = NearTies(), jitter.jitter_results(0, self._device)
         self._add_jittered(replace(self._jittered(0), context=ties.recording(first)))
         if self._stable_suspects() and not self._rerun_failures and jitter.may_truncate(self._device):
@@ -332,13 +343,6 @@ class AccuracyChecker:
 
 def _has_values(value: Any) -> bool:
     return value.numel() > 0 if isinstance(value, torch.Tensor) else value is not None
-
-
-def _moved_alike(start: torch.Tensor, origin: torch.Tensor, moved: torch.Tensor) -> torch.Tensor:
-    """Return `start`, changed by as much as `moved` differs from `origin`."""
-    if not start.is_floating_point():
-        return torch.where(moved == origin, start, moved)
-    return start + (moved - origin).nan_to_num(0, 0, 0)
 
 
 def _have_same_shape(a: Any, b: Any) -> bool:

@@ -98,9 +98,8 @@ def is_compiled_backwards_own(error: BaseException) -> bool:
     """
     if isinstance(error, torch._dynamo.exc.TorchDynamoException):
         return True
-    frames = [
-        each for each in _frames(error) if each.filename != torch.__file__
-    ]  # `torch._check` raises for its caller
+    # `torch._check` raises for its caller.
+    frames = [each for each in _frames(error) if each.filename != torch.__file__]
     return _is_aot_autograd(frames[-1]) and not is_about_saved_tensors(error)
 
 

@@ -63,6 +63,7 @@ class Copier:
         self.originals: list[Any] = []  # kept alive, so that no id is used twice
         # Each original tensor and plain value, and each container's length, by a path such as `self.norm.weight`.
         self.leaves: dict[str, Any] = {}
+        self.cached_functions: list[CachedFunction] = []  # the copies
 
     def copy_of(self, original: Any) -> Any:
         """Return the copy that was made of an object."""
@@ -251,7 +252,9 @@ class Copier:
             return kind(parts["func"], *parts["args"], **parts["keywords"])
         if kind in (CACHED_FUNCTION, CachedFunction):  # the program's cache must not get a replay's results
             result = self._copies[id(value)] = CachedFunction()
+            result.original = value.original if kind is CachedFunction else value
             result.__wrapped__ = self.copy(value.__wrapped__, path)
+            self.cached_functions.append(result)
             result.results = self._copy_unnamed(cached_results(value), f"the cache of {path}")
             return result
         if kind is weakref.ref:

@@ -16,6 +16,7 @@ from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
 from compilewatch.engine.internals.tensor_kinds import own_attributes
 from compilewatch.engine.internals.torch_state import TorchState, read_depths, read_settings
+from compilewatch.engine.replay.cached_functions import CachedFunction
 from compilewatch.engine.replay.containment import Containment
 from compilewatch.engine.replay.copier import Copier
 from compilewatch.engine.replay.foreign_operators import Substitutes
@@ -24,7 +25,7 @@ from compilewatch.engine.replay.lister import Lister
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import OperatorGuard, run_plainly
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
-from compilewatch.engine.replay.shared_names import Footprint, NameIsolation, SharedName
+from compilewatch.engine.replay.shared_names import MISSING, Footprint, NameIsolation, SharedName
 from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier, unless_released
 from compilewatch.engine.tensors import named_leaves, plain_parts
 
@@ -57,6 +58,8 @@ class Needs:
     sharing: Sharing = Sharing.ALL
     gradients: bool = False  # whether it uses a tensor's `grad`
     is_lean: bool = False  # whether the tensors that autograd saves are too large to keep
+    # The globals that it has used. Compiled code may go on changing one that eager now leaves alone.
+    names: dict[tuple[int, str], SharedName] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,8 @@ class Replay:
     asks_whether_compiled: bool
     returns_generator: bool
     depths: dict[str, int]  # of torch's nested contexts, afterwards
-    random_state: RandomState = field(default_factory=dict)  # afterwards
+    random_state: RandomState  # afterwards
+    cached_functions: list[CachedFunction]
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,9 @@ class Recording:
         self._recorder: Copier | None = Copier(self._tensors)
         self.roots = _copy_roots(self._recorder, roots)
         self.shared_values: dict[tuple[int, str], tuple[SharedName, Any]] = {}
+        for shared in needs.names.values():
+            if shared.get() is not MISSING:
+                self._recorded_value(shared)
         self._borrowed: list[BorrowedTensor] = []
         self._footprint: Footprint | None = None  # of the latest replay
         self.has_room_for_two = True  # replays at once, as far as those so far have shown
@@ -226,6 +233,7 @@ class Recording:
                     returns_generator=any(type(each) is types.GeneratorType for each in top_level(returned)),
                     depths=depths,
                     random_state=generators.state_now(),
+                    cached_functions=copier.cached_functions,
                 )
                 if options.then and not error:
                     if guard.has_passed_functions:

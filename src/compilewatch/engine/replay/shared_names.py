@@ -40,6 +40,11 @@ class SharedName:
         prefix = self.owner.__name__ if isinstance(self.owner, type) else self.owner.get("__name__", "function")
         return self.name if prefix == "__main__" else f"{prefix}.{self.name}"
 
+    @property
+    def is_users_global(self) -> bool:
+        name = None if isinstance(self.owner, type) else self.owner.get("__name__")
+        return name is not None and origin_of_module(name) is Origin.USER
+
     def get(self) -> Any:
         return _contents(self.owner).get(self.name, MISSING)
 

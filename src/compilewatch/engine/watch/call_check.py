@@ -14,6 +14,7 @@ from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
+from compilewatch.engine.replay.cached_functions import keep_bypassed_results
 from compilewatch.engine.replay.generators import is_same_state, random_state
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.recording import (
@@ -56,7 +57,8 @@ class CallCheck:
         call.is_timed = self._eager_ms is not None
         self._tap = BackwardTap(call, self._reference.recording.programs_tensors())
         self._first_node = dynamo.next_autograd_node()
-        call.eager_error = self._eager.error
+        self._changed_by_compiles: set[str] | None = set()  # None if that is not known
+        call.eager_error, call.after_compile = self._eager.error, self._note_compile
         call.is_replayed = self._eager.error is None  # if not, the graphs' own checks must tell why
 
     def run(self, make_call: Function) -> Any:
@@ -69,6 +71,14 @@ class CallCheck:
             call.series.timed_calls += 1
             self._reporter.log.write("times", call.function.place, eager_ms=self._eager_ms, compiled_ms=ms)
         return returned.pop()
+
+    def _note_compile(self) -> None:
+        """Tracing runs some of the program's Python, such as a lazy module's. What that changes is no fault."""
+        known, self._changed_by_compiles = self._changed_by_compiles, None
+        with self._reporter.checking(self._call):
+            if known is not None:
+                now = self._reference.recording.real_results(None).state
+                self._changed_by_compiles = known | noticeable.changed_plain_values(self._eager.before, now)
 
     def _time_eager(self) -> float | None:
         call, eager = self._call, self._eager
@@ -97,7 +107,9 @@ class CallCheck:
         """The real call has returned. Judge its results, and wait for its backward pass."""
         call, recording = self._call, self._reference.recording
         real = recording.real_results(returned)
-        call.function.state.follow(recording.programs_objects(), (name for name, _ in recording.shared_values.values()))
+        names = [name for name, _ in recording.shared_values.values()]
+        call.function.state.follow(recording.programs_objects(), names)
+        call.function.needs.names |= {name.key: name for name in names if name.is_users_global}
         verdict = self._judge_eager_failure() if self._eager.error else self._judge_results(real, returned)
         recording.let_go_of_the_program()
         if verdict.status == "mismatch":
@@ -161,7 +173,7 @@ class CallCheck:
         if not noticeable.changes_or_returns_anything(eager):
             raise CannotCheck("it returns no values, and changes none")
         is_alone = not another_thread_runs_users_code()
-        suspects = reference.compare(eager, real, trusts_python_state=is_alone and not call.has_compiled)
+        suspects = reference.compare(eager, real, self._changed_by_compiles if is_alone else None)
         if suspects.paths and not is_same_state("torch", eager.random_state, before):
             has_same_draws = is_same_state("torch", eager.random_state, after) and not call.has_unknown_draws
             verdict = reference.judge(suspects, eager)
@@ -174,12 +186,14 @@ class CallCheck:
         verdict = unguarded.confirm_results(verdict, reference, eager, real)
         if verdict.status == "mismatch":
             return verdict
+        if not eager.asks_whether_compiled:
+            keep_bypassed_results(eager.cached_functions, [*eager.before.values(), *eager.results.state.values()])
         return noticeable.structural_mismatch(eager, real, self._differentiable) or verdict
 
     def _side_effect_of_a_generator(self, real: Results) -> Verdict | None:
         """Dynamo has run a generator to its end. In eager, nothing happens until the program asks for an item."""
         without_outputs = replace(self._eager, results=replace(self._eager.results, outputs={}))
-        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), trusts_python_state=True)
+        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), set())
         verdict = self._reference.judge(suspects, without_outputs)
         return verdict if verdict.status == "mismatch" else None
 

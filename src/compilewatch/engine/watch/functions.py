@@ -3,6 +3,7 @@
 import inspect
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, Literal
@@ -78,6 +79,7 @@ class WatchedCall:
     is_replayed: bool = False
     is_running: bool = True
     has_compiled: bool = False
+    after_compile: Callable[[], None] | None = None  # only while the real call runs
     graphs: dict[GraphProgress, CodeType | None] = field(default_factory=dict)  # those that ran, and their frames' code
     draws: list[GraphDraws] = field(default_factory=list)  # of those that drew Inductor's random numbers
     has_unknown_draws: bool = False

@@ -59,9 +59,9 @@ class EagerReference:
         is_large = self.recording.needs.is_lean or self._is_generous or not self.recording.has_room_for_two
         return not (needs_handler or is_large or another_thread_runs_users_code())
 
-    def compare(self, eager: Replay, real: Results, *, trusts_python_state: bool = False) -> SuspectValues:
+    def compare(self, eager: Replay, real: Results, changed_by_others: set[str] | None = None) -> SuspectValues:
         """Compare the latest run, which gave `eager`, with the real call."""
-        suspects = noticeable.compare_values(eager, real, trusts_python_state=trusts_python_state)
+        suspects = noticeable.compare_values(eager, real, changed_by_others)
         self._compare_arguments(suspects)
         return suspects
 

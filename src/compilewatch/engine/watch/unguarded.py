@@ -36,12 +36,12 @@ def confirm_results(verdict: Verdict, reference: EagerReference, guarded: Replay
             # What the real call has changed may make any further replay fail.
             is_evidence = verdict.passed and not is_out_of_memory(eager.error) and not reference.run().error
             return noticeable.raises_only_in_eager(eager.error) if is_evidence else verdict
-        differing = noticeable.compare_values(eager, real, trusts_python_state=False).paths
+        differing = noticeable.compare_values(eager, real).paths
         if not verdict.passed:
             is_about_a_tensor = torch.is_tensor(real.values().get(str(verdict.tensor)))
             return Verdict("pass") if is_about_a_tensor and not differing else verdict
         if differing:
-            suspects = noticeable.compare_values(guarded, eager.results, trusts_python_state=False)
+            suspects = noticeable.compare_values(guarded, eager.results)
             return _if_clearly_wrong(reference.judge(suspects, guarded)) or verdict
     return verdict
 

@@ -189,6 +189,8 @@ class Watcher:
             steps = self._whole_run.on_compiled()
             if call := self._thread.call:
                 self._compiled_for[compile_id], call.has_compiled = call.function, True
+                if call.after_compile:
+                    call.after_compile()
             if function := self._compiled_for.get(compile_id):
                 function.has_cached_code |= bool(cache["hit"])
                 compiled = {"call": function.calls, "seconds": seconds, "cache": cache, "steps": steps}
@@ -321,7 +323,7 @@ class Watcher:
             self._reporter.report(call, Finding("error", type(error), describe_error(error)))
 
     def _finish(self, call: WatchedCall) -> None:
-        call.is_running, call.eager_error = False, None
+        call.is_running, call.eager_error, call.after_compile = False, None, None
         self._reporter.log_findings(call)
         if call.function.leaves_graphs and not call.has_compiled:
             for line, seconds in call.outside_graphs.seconds.items():
