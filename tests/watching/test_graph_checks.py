@@ -63,7 +63,7 @@ EXPECTED = [
     ("small_update", "mismatch", 1, "the change of args[0] is off by 0.1"),
     ("loses_its_gradient", "mismatch", 1, "output passes a gradient on only in eager"),
     ("loses_one_path", "mismatch", 1, "args[1].grad is off by 1"),
-    ("runs_a_generator_early", "mismatch", 1, "len(yielded)"),
+    ("runs_a_generator_early", "mismatch", 1, "yielded[0] exists only in the compiled run"),
     ("loses_a_return_value", "mismatch", 1, "output['return value'] exists only in eager"),
     ("loses_a_methods_append", "mismatch", 1, "events[0] exists only in eager"),
     ("misses_an_append", "mismatch", 190, "seen[0] exists only in eager"),

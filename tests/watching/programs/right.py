@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+import types
 from functools import partial
 
 import numpy as np
@@ -272,6 +273,20 @@ def uses_up_iterators(x, forwards, backwards):
 
 with_local_classes()
 repeat(lambda x: uses_up_iterators(x, iter((2.0, 3.0)), reversed([2.0, 4.0])))
+
+
+notes, lazy = types.SimpleNamespace(), nn.LazyLinear(2)
+
+
+@compile
+def fills_an_empty_namespace(x, drawn):
+    notes.calls = getattr(notes, "calls", 0) + 1
+    return lazy(x) * drawn.random(), {"shape": x.shape, "kinds": {x.dtype}}
+
+
+drawn = random.Random(0)
+repeat(lambda x: fills_an_empty_namespace(x, drawn)[0])
+print(notes, drawn.random())
 
 
 @compile

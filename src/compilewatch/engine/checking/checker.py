@@ -298,6 +298,8 @@ class AccuracyChecker:
         if comparison.eager.is_floating_point():
             in_eager = "" if eager_error is None else f", and by {eager_error:.2g} in eager"
             detail = f"{key.name} is off by {error:.2g}{in_eager}"
+        elif comparison.eager.dim() == 0:
+            detail = f"{key.name} is {comparison.compiled.item()}, and {comparison.eager.item()} in eager"
         else:
             detail = f"{key.name} differs in {error:.1%} of its elements"
         return self._verdict("mismatch", key, _KIND_BY_ROLE.get(comparison.role, "mutation"), detail)

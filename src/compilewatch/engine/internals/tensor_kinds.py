@@ -43,7 +43,13 @@ def own_attributes(tensor: torch.Tensor) -> dict[str, Any]:
     if kind not in (torch.Tensor, torch.nn.Parameter) and kind.__module__.startswith("torch."):
         return {}
     parts = {id(part) for part in wrapped_tensors(tensor)}
-    return {name: value for name, value in vars(tensor).items() if id(value) not in parts}
+    return {name: value for name, value in vars(tensor).items() if id(value) not in parts and name != "_is_param"}
+
+
+def takes_a_gradient(tensor: torch.Tensor) -> bool:
+    """A view that was made under `no_grad` does not, although it has its base's `requires_grad`."""
+    with torch._C.DisableTorchFunctionSubclass():
+        return tensor.requires_grad and not (tensor.grad_fn is None and tensor._is_view())
 
 
 def without_subclass(tensor: torch.Tensor) -> torch.Tensor:

@@ -8,7 +8,6 @@ import collections
 import copy
 import functools
 import operator
-import random
 import threading
 import types
 import weakref
@@ -22,6 +21,7 @@ from compilewatch.engine.internals.tensor_kinds import own_attributes
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
+from compilewatch.engine.replay.descriptions import describe_object, describe_tensor, has_hidden_state
 from compilewatch.engine.replay.iterators import build_iterator, walks_a_container
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 from compilewatch.engine.replay.shared_objects import SilentStream, is_output_stream, is_shared
@@ -41,6 +41,7 @@ _TORCH_CONSTANTS = (
     torch.finfo,
     torch.iinfo,
 )
+_HOOK_TABLES = (dict, set, collections.OrderedDict)
 _MODULE_CONTENTS = ("_modules", "_parameters", "_buffers")
 _MAX_ITEMS = 100_000  # in one container
 _MAX_OBJECTS = 500_000
@@ -61,7 +62,8 @@ class Copier:
         self._copy_tensor, self._on_namespace = copy_tensor, on_namespace
         self._copies: dict[int, Any] = {}  # by the id of the original
         self.originals: list[Any] = []  # kept alive, so that no id is used twice
-        # Each original tensor and plain value, and each container's length, by a path such as `self.norm.weight`.
+        self._first_paths: dict[int, str] = {}  # by the id of a copy that can change
+        # Each original tensor and plain value, and what describes each object, by a path such as `self.norm.weight`.
         self.leaves: dict[str, Any] = {}
         self.cached_functions: list[CachedFunction] = []  # the copies
 
@@ -76,7 +78,7 @@ class Copier:
         kind = type(value)
         if kind in _COMPARED or issubclass(kind, torch.Tensor):
             self.leaves[path] = value
-        if kind in PLAIN or kind is Unavailable:
+        if kind is Unavailable or (kind in PLAIN and kind is not range):
             return value
         if id(value) not in self._copies:
             if len(self.originals) > _MAX_OBJECTS:
@@ -85,11 +87,25 @@ class Copier:
             self._copies[id(value)] = self._copy_by_kind(value, kind, path)
         elif kind is tuple:  # Python shares equal tuples at will, so each place that holds one lists its leaves
             self._copy_tuple(value, kind, path)
-        return self._copies[id(value)]
+        self._describe(value, result := self._copies[id(value)], path)
+        return result
+
+    def _describe(self, value: Any, result: Any, path: str) -> None:
+        kind = type(result)
+        if issubclass(type(value), torch.Tensor):
+            self.leaves |= describe_tensor(value, path)
+        elif kind in _HOOK_TABLES and not result and path.rpartition(".")[2].startswith("_"):
+            return  # each module has a dozen
+        elif id(result) in self._first_paths and (first := self._first_paths[id(result)]) != path:
+            self.leaves[f"the type of {path}"] = f"the same object as {first}"
+        else:
+            self.leaves |= describe_object(result, path)
 
     def _copy_by_kind(self, value: Any, kind: type, path: str) -> Any:
+        if kind in _HOOK_TABLES and not value:  # each module has a dozen
+            return kind()
         if kind in (dict, list, set, collections.OrderedDict):
-            return self._copy_object(value, kind, path) if value else kind()  # each module has a dozen empty ones
+            return self._copy_object(value, kind, path)
         if issubclass(kind, torch.Tensor):
             return self._copy_tensor_and_attributes(value, path)
         if issubclass(kind, type) and native_code.is_native_class(value):
@@ -141,12 +157,11 @@ class Copier:
             result = self._copies[id(value)] = base.__new__(kind)
         except TypeError:
             return self._copy_native(value, kind, path)
+        self._first_paths[id(result)] = path
         if hasattr(base, "__len__") and (length := base.__len__(value)):
             self.leaves[f"len({path})"] = length
         if issubclass(base, dict):
             owner, _, attribute = path.rpartition(".")
-            if base is collections.OrderedDict and attribute not in _MODULE_CONTENTS:
-                self.leaves[f"the order of {path}"] = repr([key for key in base.keys(value) if type(key) in _COMPARED])
             for position, (key, item) in enumerate(list(base.items(value))):
                 name = repr(key) if type(key) in (str, int) else position  # an optimizer's keys are tensors
                 key_copy = key if type(key) in PLAIN else self._copy_unnamed(key, f"list({path})[{position}]")
@@ -268,7 +283,7 @@ class Copier:
             return _LOCKS[kind]()
         if kind.__name__ == "ndarray" and package == "numpy":
             return value.copy("K") if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
-        if issubclass(kind, random.Random | torch.Generator | bytearray) or kind.__module__.startswith("numpy.random"):
+        if has_hidden_state(kind):
             return copy.deepcopy(value)
         if not native_code.is_harmless_module(package) and not hasattr(kind, "__members__"):
             return Unavailable(kind.__name__)

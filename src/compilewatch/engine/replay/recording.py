@@ -67,11 +67,12 @@ class Results:
     """All that the program could notice after a call."""
 
     outputs: Values
-    state: Values  # each tensor, plain value and length that the call can reach
+    state: Values  # each tensor and plain value that the call can reach, and what describes each object
     settings: Values  # torch's
+    about_outputs: Values  # what describes the objects that it returns, and their other plain values
 
     def values(self) -> Values:
-        return self.state | self.outputs
+        return self.about_outputs | self.state | self.outputs
 
 
 @dataclass
@@ -109,9 +110,9 @@ class ReplayOptions:
 class Recording:
     """Holds everything that a call starts from. Create it just before the real call.
 
-    `call(roots)` makes the call, and `name_outputs` gives paths to what it returns. The tensors among the `changed`
-    roots are always copied. Code that `runs_only_torch` is replayed without following each of its Python calls. Any
-    other code must be replayed once before the real call, because that replay finds the globals which it uses.
+    `call(roots)` makes the call, and `name_outputs` gives paths to what a graph returns. The tensors among the
+    `changed` roots are always copied. Code that `runs_only_torch` is replayed without following each of its Python
+    calls. Any other code must be replayed once before the real call, because that finds the globals which it uses.
     """
 
     def __init__(
@@ -120,7 +121,7 @@ class Recording:
         call: Callable[[Values], Any],
         needs: Needs,
         *,
-        name_outputs: Callable[[Any], Values] = lambda returned: {"output": returned},
+        name_outputs: Callable[[Any], Values] | None = None,
         changed: Collection[str] = (),
         runs_only_torch: bool = False,
         generous: bool = False,
@@ -165,6 +166,12 @@ class Recording:
         """Return the program's own objects that were recorded."""
         assert self._recorder
         return self._recorder.originals
+
+    def changed_so_far(self, now: Results) -> set[str]:
+        """Return the paths of the program's plain values that are `now` not as they were recorded."""
+        assert self._recorder
+        before = _plain_values({path: unless_released(each) for path, each in self._recorder.leaves.items()})
+        return {path for path, _, _ in before ^ _plain_values(now.state)}
 
     def real_results(self, returned: Any) -> Results:
         """Return the results of the real call, which has just ended."""
@@ -305,21 +312,33 @@ class Recording:
         _copy_roots(lister, roots)
         for shared, _ in list(self.shared_values.values()):
             lister.copy(shared.get(), shared.path)
-        named = self._name_outputs(returned) if returned is not None else {}
+        state, lister.leaves = lister.leaves, {}
+        named = {} if returned is None else self._name_outputs(returned) if self._name_outputs else {"output": returned}
         outputs = {path: leaf for name, value in named.items() for path, leaf in named_leaves(value, name)}
         for path, output in list(outputs.items()):
             if torch.is_tensor(output):
                 outputs |= _carried_by(output, path)
+        if not self._name_outputs:
+            lister.copy(returned, "output")
+        about = {
+            path: leaf
+            for path, leaf in lister.leaves.items()
+            if not (torch.is_tensor(leaf) or path in outputs or path in state)
+        }
         # A variable may be called `output` too.
-        state = {f"the variable {path}" if path in outputs else path: leaf for path, leaf in lister.leaves.items()}
+        state = {f"the variable {path}" if path in outputs else path: leaf for path, leaf in state.items()}
         state = {path: unless_released(leaf) for path, leaf in state.items()}
-        return Results(outputs, state, settings or read_settings())
+        return Results(outputs, state, settings or read_settings(), about)
 
 
 def require_ordinary_context() -> None:
     """Refuse to check inside a context of the program's that would see the check, or change it."""
     if context := replay.special_context():
         raise CannotCheck(f"it is called inside {context}", "Call it once outside of that.")
+
+
+def _plain_values(values: Values) -> set[tuple[str, type, Any]]:
+    return {(path, type(each), each) for path, each in values.items() if not torch.is_tensor(each)}
 
 
 def _carried_by(output: torch.Tensor, path: str) -> Values:
@@ -372,7 +391,7 @@ def _take_items(value: Any) -> Any:
 
 def _copy_of_items(value: Any) -> Any:
     """Dynamo runs a generator to its end at once, and returns an iterator. Read its items without using it up."""
-    return list(value.__reduce__()[1][0])[:_MAX_YIELDED] if is_computed_iterator(value) else value
+    return dict(enumerate(value.__reduce__()[1][0][:_MAX_YIELDED])) if is_computed_iterator(value) else value
 
 
 def top_level(returned: Any) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import enum
 import logging
 import sys
+import types
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ _SHARED_PACKAGES = tuple(
 
 def is_shared(value: Any, kind: type) -> bool:
     """Return whether a replay may use the program's own object."""
-    if issubclass(kind, torch.nn.Module):
+    if issubclass(kind, torch.nn.Module | types.SimpleNamespace):
         return False
     if issubclass(kind, _SHARED_CLASSES) or f"{kind.__module__}.".startswith(_SHARED_PACKAGES):
         return True

@@ -4,6 +4,7 @@ Compiled code can depend on such a call: it may have kept one of its values, or 
 """
 
 import collections
+import copy
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -30,16 +31,18 @@ class EarlierCall:
         self.shared = {key: copier.copy(value, name.path) for key, (name, value) in recording.shared_values.items()}
 
     def _copy_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        if torch.nn.parameter.is_lazy(tensor):  # it has no shape yet
+            return copy.deepcopy(tensor)
         size = tensor.numel() * tensor.element_size()
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         if is_plain and not tensor.is_nested and size <= min(_KEPT_BYTES_EACH, self._bytes_left):
             self._bytes_left -= size
-            copy = tensor.detach().clone()
+            kept = tensor.detach().clone()
         else:
-            copy = torch.empty(() if tensor.is_nested else tensor.shape, dtype=tensor.dtype, device="meta")
+            kept = torch.empty(() if tensor.is_nested else tensor.shape, dtype=tensor.dtype, device="meta")
         if type(tensor) is torch.nn.Parameter:
-            return torch.nn.Parameter(copy, tensor.requires_grad)
-        return copy.requires_grad_() if tensor.requires_grad and not copy.is_inference() else copy
+            return torch.nn.Parameter(kept, tensor.requires_grad)
+        return kept.requires_grad_() if tensor.requires_grad and not kept.is_inference() else kept
 
 
 def differences(slot: Slot, earlier: Any, now: Any, seen: set[int]) -> Iterator[tuple[Slot, Any]]:
@@ -72,6 +75,8 @@ def _is_missing(now: Any, earlier: Slot) -> bool:
 def _is_alike(earlier: Any, now: Any) -> bool:
     """Return whether two values are equal, apart from what their own slots hold."""
     if isinstance(earlier, torch.Tensor) and isinstance(now, torch.Tensor):
+        if torch.nn.parameter.is_lazy(earlier):  # the call gave it its first values
+            return True
         if now.is_nested or (earlier.shape, earlier.dtype) != (now.shape, now.dtype):
             return bool(now.is_nested)
         return bool(earlier.is_meta or (earlier.device == now.device and earlier.equal(now)))

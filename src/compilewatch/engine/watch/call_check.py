@@ -77,8 +77,13 @@ class CallCheck:
         known, self._changed_by_compiles = self._changed_by_compiles, None
         with self._reporter.checking(self._call):
             if known is not None:
-                now = self._reference.recording.real_results(None).state
-                self._changed_by_compiles = known | noticeable.changed_plain_values(self._eager.before, now)
+                recording = self._reference.recording
+                self._changed_by_compiles = known | recording.changed_so_far(recording.real_results(None))
+
+    def _changed_by_the_call(self, real: Results) -> set[str]:
+        if self._changed_by_compiles is None or another_thread_runs_users_code():
+            return set()
+        return self._reference.recording.changed_so_far(real) - self._changed_by_compiles
 
     def _time_eager(self) -> float | None:
         call, eager = self._call, self._eager
@@ -173,7 +178,7 @@ class CallCheck:
         if not noticeable.changes_or_returns_anything(eager):
             raise CannotCheck("it returns no values, and changes none")
         is_alone = not another_thread_runs_users_code()
-        suspects = reference.compare(eager, real, self._changed_by_compiles if is_alone else None)
+        suspects = reference.compare(eager, real, self._changed_by_the_call(real))
         if suspects.paths and not is_same_state("torch", eager.random_state, before):
             has_same_draws = is_same_state("torch", eager.random_state, after) and not call.has_unknown_draws
             verdict = reference.judge(suspects, eager)
@@ -188,12 +193,16 @@ class CallCheck:
             return verdict
         if not eager.asks_whether_compiled:
             keep_bypassed_results(eager.cached_functions, [*eager.before.values(), *eager.results.state.values()])
+        may_compare = is_alone and not eager.asks_whether_compiled
+        if may_compare and not any(is_same_state("python", eager.random_state, each) for each in (before, after)):
+            detail = "it leaves Python's random generator in another state than eager does"
+            return Verdict("mismatch", detail, "mutation", tensor="random")
         return noticeable.structural_mismatch(eager, real, self._differentiable) or verdict
 
     def _side_effect_of_a_generator(self, real: Results) -> Verdict | None:
         """Dynamo has run a generator to its end. In eager, nothing happens until the program asks for an item."""
-        without_outputs = replace(self._eager, results=replace(self._eager.results, outputs={}))
-        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), set())
+        without_outputs = replace(self._eager, results=replace(self._eager.results, outputs={}, about_outputs={}))
+        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), self._changed_by_the_call(real))
         verdict = self._reference.judge(suspects, without_outputs)
         return verdict if verdict.status == "mismatch" else None
 
@@ -231,9 +240,8 @@ def _without_autograd_graph(eager: Replay) -> Replay:
         return {path: each.detach() if torch.is_tensor(each) else each for path, each in values.items()}
 
     results = eager.results
-    return replace(
-        eager, results=Results(detached(results.outputs), detached(results.state), results.settings), leaves={}
-    )
+    results = replace(results, outputs=detached(results.outputs), state=detached(results.state))
+    return replace(eager, results=results, leaves={})
 
 
 def _backward_has_arrived(reporter: Reporter, call: WatchedCall) -> bool:

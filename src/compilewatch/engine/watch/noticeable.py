@@ -13,24 +13,28 @@ from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.internals.torch_state import read_depths, read_settings
 from compilewatch.engine.process.phases import describe_error
-from compilewatch.engine.replay.recording import Replay, Results, Values
+from compilewatch.engine.replay.recording import Replay, Results
 from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
 
 _MAX_VIEWS = 64  # of one storage; a flat buffer of all weights has more, and a call does not rearrange those
 
 
-def compare_values(eager: Replay, real: Results, changed_by_others: Set[str] | None = None) -> SuspectValues:
+def compare_values(eager: Replay, real: Results, changed: Set[str] = frozenset()) -> SuspectValues:
     """Compare the outputs, the state and torch's settings.
 
-    A plain value that eager leaves alone counts only if it is known not to be among those `changed_by_others`, such
-    as by the compiler or by another thread.
+    A plain value that eager leaves alone counts only if the real call is known to have `changed` it. The compiler or
+    another thread may have done so instead.
     """
     suspects, expected = SuspectValues(), eager.results
     for path in expected.outputs | real.outputs:
         suspects.compare("output", path, expected.outputs.get(path, ABSENT), real.outputs.get(path, ABSENT))
-    for path in _state_that_must_match(eager, real, changed_by_others):
+    for path in _state_that_must_match(eager, real, changed):
         before = eager.before.get(path) if path in eager.kept_tensors else None
         suspects.compare("buffer", path, _get(expected, path), _get(real, path), before)
+    for path, value in () if eager.asks_whether_compiled else expected.about_outputs.items():
+        # `structural_mismatch` tells whether a gradient is lost.
+        if path in real.about_outputs and not (value is True and path.endswith(".requires_grad")):
+            suspects.compare("buffer", path, value, real.about_outputs[path])
     for name, value in expected.settings.items():
         if "cache" not in name:  # a replay turns autocast's cache off
             suspects.compare("buffer", name, str(value), str(real.settings[name]))
@@ -44,11 +48,6 @@ def state_left_behind(eager: Replay) -> Verdict | None:
         if "cache" not in name and now[name] != value:
             return Verdict("mismatch", f"{name} is {now[name]}, and {value} in eager", "mutation", tensor=name)
     return None
-
-
-def changed_plain_values(before: Values, now: Values) -> set[str]:
-    paths = (path for path in before | now if not torch.is_tensor(before.get(path)))
-    return {path for path in paths if not are_equal(before.get(path, ABSENT), now.get(path, ABSENT))}
 
 
 def changes_or_returns_anything(eager: Replay) -> bool:
@@ -78,21 +77,16 @@ def structural_mismatch(eager: Replay, real: Results, differentiable: set[str]) 
     return None
 
 
-def _state_that_must_match(eager: Replay, real: Results, changed_by_others: Set[str] | None) -> Iterator[str]:
-    def is_trusted(path: str) -> bool:
-        return changed_by_others is not None and path not in changed_by_others
-
-    for path, value in eager.results.state.items():
-        if eager.asks_whether_compiled:  # for example, it may fill a cache only when it is not compiled
-            if path in eager.kept_tensors and path in real.state:
-                yield path
-        elif (path in real.state and (torch.is_tensor(value) or is_trusted(path))) or (
-            path not in eager.kept_tensors and not are_equal(eager.before.get(path, ABSENT), value)
-        ):
+def _state_that_must_match(eager: Replay, real: Results, changed: Set[str]) -> Iterator[str]:
+    expected = eager.results.state
+    if eager.asks_whether_compiled:  # for example, it may fill a cache only when it is not compiled
+        yield from (path for path in expected if path in eager.kept_tensors and path in real.state)
+        return
+    for path in expected | real.state:
+        value = expected.get(path, ABSENT)
+        is_changed_by_eager = path not in eager.kept_tensors and not are_equal(eager.before.get(path, ABSENT), value)
+        if is_changed_by_eager or path in changed or (path in real.state and torch.is_tensor(value)):
             yield path
-    if not eager.asks_whether_compiled:  # an empty container has no length among the state
-        lengths = (path for path in real.state if path.startswith("len(") and path not in eager.results.state)
-        yield from (path for path in lengths if is_trusted(path) or path in eager.before)
 
 
 def _get(results: Results, path: str) -> Any:

@@ -1,6 +1,6 @@
 """Run a recording in eager as often as a verdict needs, within the memory limit and with the real call's draws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import Any
 
@@ -59,17 +59,17 @@ class EagerReference:
         is_large = self.recording.needs.is_lean or self._is_generous or not self.recording.has_room_for_two
         return not (needs_handler or is_large or another_thread_runs_users_code())
 
-    def compare(self, eager: Replay, real: Results, changed_by_others: set[str] | None = None) -> SuspectValues:
+    def compare(self, eager: Replay, real: Results, changed: Set[str] = frozenset()) -> SuspectValues:
         """Compare the latest run, which gave `eager`, with the real call."""
-        suspects = noticeable.compare_values(eager, real, changed_by_others)
+        suspects = noticeable.compare_values(eager, real, changed)
         self._compare_arguments(suspects)
         return suspects
 
     def judge(self, suspects: SuspectValues, eager: Replay) -> Verdict:
         """Apply the accuracy rule to what `compare` has found."""
-        state = eager.results.state
+        state = eager.results.about_outputs | eager.results.state
         if plain := [path for path in suspects.paths if path in state and not torch.is_tensor(state[path])]:
-            again = self._run_without_error().results.state
+            again = self._run_without_error().results.values()
             for path in plain:
                 if not are_equal(again.get(path), state[path]):  # a time, an id or an address
                     suspects.forget(path)

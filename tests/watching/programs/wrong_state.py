@@ -1,0 +1,94 @@
+"""Compiled calls that each change one thing which eager does not, or that return one thing in another form."""
+
+import enum
+import random
+from collections import namedtuple
+from types import FunctionType, SimpleNamespace
+
+import numpy as np
+import torch
+
+
+class Phase(enum.Enum):
+    WARM = 1
+    COLD = 2
+
+
+state = SimpleNamespace(
+    array=np.ones(3),
+    scalar=np.float32(1),
+    phase=Phase.WARM,
+    act=torch.relu,
+    dtype=torch.float32,
+    tags={1},
+    order={"a": 1, "b": 2},
+    cells={(1, 2): 1},
+    pair=(1, 2),
+    first=[],
+    second=[],
+    empty=SimpleNamespace(),
+    weight=torch.ones(2, requires_grad=True),
+    generator=torch.Generator(),
+    rng=random.Random(0),
+    numpy_rng=np.random.default_rng(0),
+    raw=bytearray(2),
+)
+EFFECTS = {
+    "array": lambda _: state.array.fill(2),
+    "scalar": lambda _: setattr(state, "scalar", np.float32(2)),
+    "member": lambda _: setattr(state, "phase", Phase.COLD),
+    "function": lambda _: setattr(state, "act", torch.tanh),
+    "dtype": lambda _: setattr(state, "dtype", torch.float64),
+    "set": lambda _: state.tags.symmetric_difference_update({1, 2}),
+    "order": lambda _: state.order.update(a=state.order.pop("a")),
+    "key": lambda _: state.cells.update({(3, 4): state.cells.pop((1, 2))}),
+    "container": lambda _: setattr(state, "pair", [1, 2]),
+    "identity": lambda _: setattr(state, "second", state.first),
+    "attribute": lambda _: setattr(state.empty, "fresh", 1),
+    "frozen": lambda _: state.weight.requires_grad_(False),
+    "generator": lambda _: torch.rand(1, generator=state.generator),
+    "rng": lambda _: state.rng.random(),
+    "numpy_rng": lambda _: state.numpy_rng.random(),
+    "raw": lambda _: state.raw.append(1),
+    "attached": lambda outputs: outputs[0].requires_grad_(),
+}
+
+
+def with_effect(effect):
+    def backend(graph, inputs):
+        def run(*args):
+            effect(outputs := graph.forward(*args))
+            return outputs
+
+        return run
+
+    return torch.compile(backend=backend)
+
+
+def template(x, s):
+    return x + 1
+
+
+for name, effect in EFFECTS.items():
+    with_effect(effect)(FunctionType(template.__code__.replace(co_name=name, co_qualname=name), globals()))(
+        torch.ones(2), state
+    )
+
+Pair = namedtuple("Pair", ["low", "high"])
+forms = [Pair]
+
+
+@torch.compile(backend="eager", options={"guard_filter_fn": lambda guards: [False] * len(guards)})
+def returns_another_class(x):
+    return forms[0](x + 1, x + 2)
+
+
+@torch.compile(backend="eager", options={"guard_filter_fn": lambda guards: [False] * len(guards)})
+def skips_a_draw(x):
+    if forms[0] is not Pair:
+        random.random()
+    return x + 1
+
+
+for forms[0] in (Pair, namedtuple("Span", ["low", "high"])):
+    returns_another_class(torch.ones(2)), skips_a_draw(torch.ones(2))
