@@ -67,6 +67,20 @@ def test_a_result_that_only_eager_lets_the_program_change_is_the_compilers_error
     assert outcome.detail.startswith("call 1 of <lambda>: changing its result in place, which eager allows, raises")
 
 
+FLATTENS_A_RESULT = """
+import torch
+transposing = lambda graph, inputs: lambda x: [graph(x)[0].t().contiguous().t()]
+torch.compile(lambda x: 2 * x, backend=transposing)(torch.ones(2, 3)).view(-1)
+"""
+
+
+@pytest.mark.slow
+def test_a_result_that_is_contiguous_only_in_eager_is_the_compilers_error(watch):
+    outcome, _ = watch(["python", "-c", FLATTENS_A_RESULT])
+    assert outcome.status == "error"
+    assert outcome.detail.startswith("call 1 of <lambda>: using its result as a contiguous tensor, which eager allows")
+
+
 SAVES_ON_SIGTERM = """
 import itertools, signal, torch
 from torch.utils.data import DataLoader

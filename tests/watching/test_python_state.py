@@ -22,6 +22,10 @@ EXPECTED = {
     "attached": "output.requires_grad is True, and False in eager",
     "returns_another_class": "the type of output is 'Pair', and 'Span' in eager",
     "skips_a_draw": "it leaves Python's random generator in another state than eager does",
+    "misses_an_exception": "the compiled code returns a result where eager raises ZeroDivisionError",
+    "sparse": "the type of output is 'Tensor in torch.sparse_coo', and 'Tensor' in eager",
+    "large_beside_a_mask": "output is off by",
+    "escapes_its_handler": "RuntimeError: index out of bounds. The program expects eager's IndexError",
 }
 
 
@@ -29,9 +33,14 @@ EXPECTED = {
 def details(watch, programs):
     outcome, _ = watch(f"python {programs / 'wrong_state.py'}")
     assert outcome.program.exit_code == 0, outcome.detail
-    return {each.function: each.detail for each in outcome.program.findings if each.kind in ("mismatch", "own_fault")}
+    wrong = (each for each in outcome.program.findings if each.kind in ("mismatch", "error", "own_fault"))
+    return {each.function: each.detail for each in wrong}
 
 
 @pytest.mark.parametrize(("name", "detail"), EXPECTED.items())
 def test_a_difference_is_named(details, name, detail):
     assert details[name][: len(detail)] == detail
+
+
+def test_nothing_else_is_blamed_on_the_compiler(details):
+    assert details.keys() == EXPECTED.keys()

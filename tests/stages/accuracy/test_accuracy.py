@@ -28,6 +28,21 @@ PROGRAMS = {
     "tiny_but_wrong": (differing("x * 1e-12", "x * 2e-12"), "mismatch", "values"),
     "slightly_wrong": (differing("x.exp()", "x.exp() * 1.001"), "mismatch", "values"),
     "small_values_lost": (differing("x.mul(20).exp()", "x.mul(20).exp() + 1 - 1"), "mismatch", "values"),
+    "wrong_beside_a_mask": (
+        differing(
+            *(f"x.mul({each}).masked_fill(x < 0, -1e9)" for each in (2, 2.2)), inputs="torch.randn(6, 8).bfloat16()"
+        ),
+        "mismatch",
+        "values",
+    ),
+    "rounded_beside_a_mask": (
+        differing(
+            *(f"{each}.add((x < 0) * -1e4).bfloat16()" for each in ("x.add(9).sub(9)", "x.float()")),
+            inputs="torch.randn(6, 8).bfloat16()",
+        ),
+        "pass",
+        None,
+    ),
     "one_integer": (differing("x.long()", "x.long() + (x == x.max())"), "mismatch", "values"),
     "nested": (differing("{'a': [x + 1, (x * 2,)]}", "{'a': [x + 1, (x * 3,)]}"), "mismatch", "values"),
     "missing_output": (differing("(x + 1, x + 2)", "(x + 1,)"), "mismatch", "structure"),

@@ -1,5 +1,6 @@
-"""Compiled calls that each change one thing which eager does not, or that return one thing in another form."""
+"""Compiled calls that each change one thing which eager does not, or return or raise something in another form."""
 
+import contextlib
 import enum
 import random
 from collections import namedtuple
@@ -78,12 +79,16 @@ Pair = namedtuple("Pair", ["low", "high"])
 forms = [Pair]
 
 
-@torch.compile(backend="eager", options={"guard_filter_fn": lambda guards: [False] * len(guards)})
+def unguarded(function):
+    return torch.compile(function, backend="eager", options={"guard_filter_fn": lambda guards: [False] * len(guards)})
+
+
+@unguarded
 def returns_another_class(x):
     return forms[0](x + 1, x + 2)
 
 
-@torch.compile(backend="eager", options={"guard_filter_fn": lambda guards: [False] * len(guards)})
+@unguarded
 def skips_a_draw(x):
     if forms[0] is not Pair:
         random.random()
@@ -92,3 +97,69 @@ def skips_a_draw(x):
 
 for forms[0] in (Pair, namedtuple("Span", ["low", "high"])):
     returns_another_class(torch.ones(2)), skips_a_draw(torch.ones(2))
+
+
+@unguarded
+def misses_an_exception(x, table):
+    return x + 6 // len(table)
+
+
+misses_an_exception(torch.ones(2), {"step": 1}), misses_an_exception(torch.ones(2), {})
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: [graph(x)[0].to_sparse()])
+def sparse(x):
+    return x + 1
+
+
+sparse(torch.ones(2))
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: [graph(x)[0].where(x < 0, 1)])
+def large_beside_a_mask(x):
+    return x.where(x > 0, -1e9)
+
+
+large_beside_a_mask(torch.randn(1 << 22).bfloat16())
+
+
+@torch.compile(backend="eager")
+def by_identity(x, table):
+    return x * table[id(x)]
+
+
+by_identity(x := torch.ones(2), {id(x): 2})
+
+
+def with_runtime_errors(graph, inputs):
+    def run(*args):
+        with contextlib.suppress(IndexError):
+            return graph.forward(*args)
+        raise RuntimeError("index out of bounds")
+
+    return run
+
+
+@torch.compile(backend=with_runtime_errors)
+def escapes_its_handler(x, index):
+    return x[index]
+
+
+@torch.compile(backend=with_runtime_errors)
+def meets_its_handler(x, index):
+    return x[index]
+
+
+def look_up(function):
+    with contextlib.suppress(IndexError):
+        function(torch.ones(2), torch.tensor([5]))
+
+
+def look_up_anything(function):
+    with contextlib.suppress(IndexError, RuntimeError):
+        function(torch.ones(2), torch.tensor([5]))
+
+
+with contextlib.suppress(RuntimeError):
+    look_up(escapes_its_handler)
+look_up_anything(meets_its_handler)

@@ -20,7 +20,7 @@ from compilewatch.engine.checking.observer import Execution, Observer
 from compilewatch.engine.checking.sequential_sums import add_sequentially
 from compilewatch.engine.checking.sketch import sketch_tensor
 from compilewatch.engine.checking.snapshot import ExactMismatch, Snapshot, ValueKey, exact_mismatches
-from compilewatch.engine.checking.tensor_comparison import NO_DIGITS_ERROR, TensorComparison
+from compilewatch.engine.checking.tensor_comparison import NO_DIGITS_ERROR, TensorComparison, without_fill
 from compilewatch.engine.checking.ties import NearTies
 from compilewatch.engine.checking.verdict import Doubt, Kind, Verdict
 from compilewatch.engine.internals.dispatch import InsteadOfEachOperator, after_each_operator
@@ -174,8 +174,9 @@ class AccuracyChecker:
         has_mode = isinstance(execution.context, InsteadOfEachOperator)
         for call, snapshot in enumerate(self._run_if_possible(execution), 1):
             for key in (key for key in keys if key.call == call and key.name in snapshot.values):
-                tensor = snapshot.values[key.name].value
-                if _have_same_shape(self._comparisons[key].eager, tensor):
+                comparison, tensor = self._comparisons[key], snapshot.values[key.name].value
+                if _have_same_shape(comparison.eager, tensor):
+                    tensor = without_fill(tensor, comparison.filled)
                     yield key, self._as_without_a_mode(key, tensor) if has_mode else tensor
             if call == max(keys).call:
                 return

@@ -51,20 +51,20 @@ def error_norms(tensor: torch.Tensor, reference: torch.Tensor) -> ErrorNorms:
     for chunks in zip(*(each.reshape(-1).split(_CHUNK_ELEMENTS) for each in (tensor, reference)), strict=True):
         actual, expected = (chunk.double() if scale == 1 else chunk.double() / scale for chunk in chunks)
         difference = actual - expected
-        if not math.isfinite(chunk_largest := _max_abs(difference)):
+        if not math.isfinite(chunk_largest := max_abs(difference)):
             finite, all_finite = difference.isfinite(), False
             difference, expected = difference.where(finite, 0), expected.where(finite, 0)
-            chunk_largest = _max_abs(difference)
+            chunk_largest = max_abs(difference)
         squares += float(difference @ difference)
         reference_squares += float(expected @ expected)
         dot_product += float(difference @ expected)
-        largest, reference_largest = max(largest, chunk_largest), max(reference_largest, _max_abs(expected))
+        largest, reference_largest = max(largest, chunk_largest), max(reference_largest, max_abs(expected))
     bias = abs(dot_product) / math.sqrt(reference_squares * count) if reference_squares else 0
     norms = (math.sqrt(squares / count), largest, bias, math.sqrt(reference_squares / count), reference_largest)
     return ErrorNorms(*(scale * norm for norm in norms), all_finite)  # type: ignore[call-arg,arg-type]
 
 
-def _max_abs(values: torch.Tensor) -> float:
+def max_abs(values: torch.Tensor) -> float:
     low, high = values.aminmax()
     return max(-float(low), float(high))
 
@@ -73,8 +73,8 @@ def _safe_scale(reference: torch.Tensor) -> float:
     """Return a number to divide by, so that squares of float64 values neither overflow nor underflow."""
     if reference.dtype != torch.float64:
         return 1
-    largest = _max_abs(reference)
-    largest = largest if math.isfinite(largest) else _max_abs(reference.nan_to_num(0, 0, 0))
+    largest = max_abs(reference)
+    largest = largest if math.isfinite(largest) else max_abs(reference.nan_to_num(0, 0, 0))
     return 1 if largest == 0 or 1e-100 < largest < 1e100 else largest
 
 

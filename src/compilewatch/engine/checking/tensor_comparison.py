@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 
-from compilewatch.engine.checking.error_norms import ErrorNorms, error_norms
+from compilewatch.engine.checking.error_norms import ErrorNorms, error_norms, max_abs
 
 # A relative error that always passes: a few roundings in the 16-bit types, and the error of a long sum in the others.
 TOLERANCES = {torch.float64: 1e-11, torch.float32: 2e-5, torch.float16: 2**-10, torch.bfloat16: 2**-7}
@@ -16,6 +16,7 @@ MAX_FLOAT64_DISTANCE = 0.05  # if float64 is further than this from eager, it ma
 NO_DIGITS_ERROR = 0.5  # with this relative error, a tensor is only rounding noise
 _UNSTABLE_ERROR = 0.1  # if eager is this far from its own rerun, nothing can be concluded
 _SMALL_VALUE_SAMPLE = 100_003  # about this many elements are examined one by one
+_LEAST_FILL, _FILL_GAP = 5000, 100  # a mask's value is at least this large, and this many times as large as any other
 
 
 @dataclass
@@ -30,9 +31,14 @@ class TensorComparison:
     negligible_error: float = 0  # an absolute error that is harmless if the tensor is only rounding noise
     harmless_error: float = 0  # one that is harmless whatever the tensor's size
     is_unstable: bool = False  # whether eager disagrees with itself
+    filled: torch.Tensor | None = field(init=False)  # the elements that a mask has filled; they count as zero
     _noise: ErrorNorms = field(default_factory=ErrorNorms)  # the largest distance of a rerun from eager
     _varying: torch.Tensor | None = None  # the elements whose integer value or finiteness a rerun changed
     _sample_noise: torch.Tensor | None = None  # the most that a rerun moved each element of the `_sample`
+
+    def __post_init__(self) -> None:
+        self.filled = None if self.role == "gradient" else _filled_alike(self.eager, self.compiled)
+        self.eager, self.compiled = without_fill(self.eager, self.filled), without_fill(self.compiled, self.filled)
 
     @cached_property
     def from_eager(self) -> ErrorNorms:
@@ -164,6 +170,22 @@ class TensorComparison:
         elif self._varying is not None:
             return False  # without float64, a lost value cannot be told from cancellation
         return float(lost.double().mean()) >= 0.02
+
+
+def without_fill(tensor: torch.Tensor, filled: torch.Tensor | None) -> torch.Tensor:
+    return tensor if filled is None or filled.shape != tensor.shape else tensor.masked_fill(filled, 0)
+
+
+def _filled_alike(eager: torch.Tensor, compiled: torch.Tensor) -> torch.Tensor | None:
+    """Mark where both hold a mask's huge value, such as -1e9. Beside it, any error in the rest would look small."""
+    if not (eager.is_floating_point() and eager.numel()) or max_abs(eager) < _LEAST_FILL:
+        return None
+    sizes = eager.abs().nan_to_num_(0, 0)
+    filled = sizes >= _LEAST_FILL
+    huge = eager[filled]
+    if not (huge.numel() and 0 < _FILL_GAP * float(sizes.masked_fill_(filled, 0).max()) <= float(huge.abs().min())):
+        return None
+    return filled if torch.allclose(compiled[filled].to(huge.dtype), huge, TOLERANCES[eager.dtype], 0) else None
 
 
 def _sample(tensor: torch.Tensor) -> torch.Tensor:

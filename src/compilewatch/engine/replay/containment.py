@@ -1,6 +1,7 @@
 """Keep a replay from doing anything that the program or the outside world could notice."""
 
 import contextlib
+import dis
 import gc
 import logging
 import signal
@@ -27,6 +28,9 @@ _ENGINE = f"{Path(__file__).parents[1]}/"
 # These hand out a tensor's memory, which can then be changed without any operator.
 _EXPOSE_MEMORY = frozenset(["numpy", "_to_dlpack", "_to_dlpack_versioned"])
 _USE_GRADIENTS = frozenset(["grad", "_grad", "backward"])
+_TELL_A_COPY = frozenset(
+    ["id", "hash", "data_ptr", "storage_offset", "untyped_storage", "grad_fn", "_base", "_version", "f_back"]
+)
 
 
 class Containment:
@@ -46,6 +50,18 @@ class Containment:
         self._refusal: CannotCheck | None = None
         self._mentions_gradients = self._may_use_gradients = False
         self.asks_whether_compiled = False  # whether the code may do something else on purpose when it is compiled
+        self._may_tell_a_copy = False
+
+    def is_codes_own(self, error: Exception) -> bool:
+        """Return whether the code's own Python has raised this, as it would have on the program's own objects."""
+        last = error.__traceback__
+        assert last
+        while last.tb_next:
+            last = last.tb_next
+        code = last.tb_frame.f_code
+        # Some of torch's functions refuse to run under the guard.
+        may_be_torchs = isinstance(error, RuntimeError) and dis.opname[code.co_code[last.tb_lasti]] != "RAISE_VARARGS"
+        return not (self._may_tell_a_copy or may_be_torchs or origin_of_file(code.co_filename) is Origin.FOUNDATION)
 
     @contextlib.contextmanager
     def undisturbed(self) -> Iterator[None]:
@@ -128,6 +144,7 @@ class Containment:
                 raise CannotCheck("the program received a signal")
             self._generators.before_running(frame)
             self._before_running(frame)
+            self._may_tell_a_copy |= not _TELL_A_COPY.isdisjoint(frame.f_code.co_names)
         self._mentions_gradients |= not _USE_GRADIENTS.isdisjoint(frame.f_code.co_names)
         if self._mentions_gradients and self._recorded.left_out_gradients and not self._may_use_gradients:
             raise NeedsGradients

@@ -66,6 +66,7 @@ class Copier:
         # Each original tensor and plain value, and what describes each object, by a path such as `self.norm.weight`.
         self.leaves: dict[str, Any] = {}
         self.cached_functions: list[CachedFunction] = []  # the copies
+        self.has_stand_ins = False  # whether a copy is of another class, and may lack something
 
     def copy_of(self, original: Any) -> Any:
         """Return the copy that was made of an object."""
@@ -88,6 +89,7 @@ class Copier:
         elif kind is tuple:  # Python shares equal tuples at will, so each place that holds one lists its leaves
             self._copy_tuple(value, kind, path)
         self._describe(value, result := self._copies[id(value)], path)
+        self.has_stand_ins |= type(result) not in (kind, Unavailable)
         return result
 
     def _describe(self, value: Any, result: Any, path: str) -> None:

@@ -24,6 +24,7 @@ _CONSTANTS = frozenset([type(None), bool, int, str, bytes])  # a float may diffe
 def describe_tensor(tensor: torch.Tensor, path: str) -> dict[str, Any]:
     kind = type(tensor)
     name = "Tensor" if kind.__module__.partition(".")[0] == "torch" else kind.__name__
+    name += "" if tensor.layout == torch.strided else f" in {tensor.layout}"
     return {f"the type of {path}": name, f"{path}.requires_grad": takes_a_gradient(tensor)}
 
 

@@ -85,6 +85,7 @@ class Replay:
     kept_tensors: set[str]  # the paths that still lead to the tensor that they led to before the call
     error: Exception | None
     is_operators_error: bool  # whether one of torch's operators raised `error`
+    is_codes_error: bool  # whether the replayed Python did, for a reason that cannot be our copying
     asks_whether_compiled: bool
     returns_generator: bool
     depths: dict[str, int]  # of torch's nested contexts, afterwards
@@ -208,6 +209,8 @@ class Recording:
             ):
                 yield
 
+        codes_errors: list[Exception] = []
+
         def run(roots: Values) -> tuple[Any, Exception | None, Values, dict[str, int]]:
             with contained(self.torch_state), options.around_call:
                 try:
@@ -216,6 +219,7 @@ class Recording:
                         returned = _with_items(returned, _take_items)
                     return returned, None, read_settings(), read_depths()
                 except Exception as error:
+                    codes_errors.extend([error] if containment.is_codes_own(error) else [])
                     return None, error.with_traceback(None), read_settings(), read_depths()
 
         with containment.undisturbed(), _replaying():
@@ -236,6 +240,7 @@ class Recording:
                     kept_tensors={path for path, each in started.items() if results.state.get(path) is each},
                     error=error,
                     is_operators_error=error is not None and error is guard.operators_error,
+                    is_codes_error=bool(codes_errors and self._recorder and not self._recorder.has_stand_ins),
                     asks_whether_compiled=containment.asks_whether_compiled,
                     returns_generator=any(type(each) is types.GeneratorType for each in top_level(returned)),
                     depths=depths,

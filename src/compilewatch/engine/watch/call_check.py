@@ -4,6 +4,8 @@ Unlike a graph's check, this also sees Dynamo's faults: a stale guard, or a side
 only where every step of the function is known to be harmless.
 """
 
+import sys
+import traceback
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +15,7 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
+from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.cached_functions import keep_bypassed_results
 from compilewatch.engine.replay.generators import is_same_state, random_state
@@ -29,7 +32,7 @@ from compilewatch.engine.replay.recording import (
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
-from compilewatch.engine.watch import frozen_views, intermediates, noticeable, unguarded
+from compilewatch.engine.watch import intermediates, later_errors, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -49,7 +52,7 @@ class CallCheck:
         outputs = eager.results.outputs
         MemoryLimit(lasting=True).reserve(storage_bytes(outputs), self._reference.recording.device)
         self._differentiable = {path for path, each in outputs.items() if getattr(each, "grad_fn", None)}
-        self._feeds, self._frozen = intermediates.feeds_among(outputs), frozen_views.frozen_among(outputs)
+        self._feeds, self._restricted = intermediates.feeds_among(outputs), later_errors.restricted_among(outputs)
         self._eager = _without_autograd_graph(eager)
         del outputs, eager  # and with them eager's saved tensors
         self._device = get_device(self._reference.recording.device.type)
@@ -105,7 +108,10 @@ class CallCheck:
         if self._eager.error is None or (interception.is_compiler_failure(error) and not eager_refuses_too):
             self._report("error", type(error), describe_error(error))
             return
-        if type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
+        is_eagers_own = eager_refuses_too or self._eager.is_codes_error
+        if is_eagers_own and (expected := _handled_only_in_eager(error, self._eager.error)):
+            self._report("error", type(error), f"{describe_error(error)}. The program expects eager's {expected}")
+        elif type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
             self._report("mismatch", verdict.tensor, f"after an exception, {verdict.detail}")
 
     def judge(self, returned: Any) -> None:
@@ -123,7 +129,7 @@ class CallCheck:
         call.function.has_replayed = True
         self._reporter.saver.remember(call, recording, None)
         intermediates.follow_cut_paths(call, self._feeds, real.outputs, self._first_node)
-        frozen_views.note(call, self._frozen, real.outputs)
+        later_errors.note(call, self._restricted, real.outputs)
         if call.function.gradient_replays.allows():
             is_due = partial(_backward_has_arrived, self._reporter, call)
             on_end = partial(_note_backward_check, self._reporter, call)
@@ -146,7 +152,8 @@ class CallCheck:
         error = self._eager.error
         assert error
         is_deliberate = isinstance(error, AssertionError | ValueError) or self._eager.is_operators_error
-        if self._eager.asks_whether_compiled or not (is_deliberate and self._call.function.has_replayed):
+        is_evidence = self._eager.is_codes_error or (is_deliberate and self._call.function.has_replayed)
+        if self._eager.asks_whether_compiled or not is_evidence:
             raise CannotCheck(f"its eager replay fails with {type(error).__name__}")
         return noticeable.raises_only_in_eager(error)
 
@@ -227,6 +234,16 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
             needs.sharing = Sharing(needs.sharing + 1)
         except NeedsGradients:
             needs.gradients = True
+
+
+def _handled_only_in_eager(error: Exception, in_eager: Exception) -> str | None:
+    """Return the class by which a caller would catch eager's exception, if the real one gets past that caller."""
+    real, expected = ({each.__name__ for each in type(one).__mro__[:-1]} for one in (error, in_eager))
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        names = frame.f_code.co_names if origin_of_file(frame.f_code.co_filename) is Origin.USER else ()
+        if handled := (real | expected).intersection(names):
+            return None if handled & real else min(handled)
+    return None
 
 
 def _make_call(roots: Values) -> Any:

@@ -25,7 +25,7 @@ from compilewatch.engine.replay.recording import Needs, Recording, Replay, Resul
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, tensors_in
-from compilewatch.engine.watch import frozen_views, intermediates, noticeable, unguarded
+from compilewatch.engine.watch import intermediates, later_errors, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, GraphProgress, WatchedCall, WatchedFunction
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -225,7 +225,7 @@ class _GraphCall:
                 self._reporter.saver.remember(self._call, reference.recording, self._graph.captured)
             feeds = intermediates.feeds_among(eager.results.outputs)
             intermediates.follow_cut_paths(self._call, feeds, real.outputs, self._first_node)
-            frozen_views.note(self._call, frozen_views.frozen_among(eager.results.outputs), real.outputs)
+            later_errors.note(self._call, later_errors.restricted_among(eager.results.outputs), real.outputs)
         return verdict.status == "mismatch"
 
     def _judge_eager_failure(self, eager: Replay) -> Verdict:

@@ -9,7 +9,7 @@ import torch
 from compilewatch.engine.checking.results import judge_results
 from compilewatch.engine.checking.sketch import sketch_tensor
 from compilewatch.engine.checking.snapshot import to_dense_cpu
-from compilewatch.engine.checking.tensor_comparison import TensorComparison
+from compilewatch.engine.checking.tensor_comparison import TensorComparison, without_fill
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
@@ -120,14 +120,18 @@ class SuspectValues:
             return
         self._elements += eager.numel()
         shrink = sketch_tensor if self._elements > _ELEMENTS_IN_FULL else torch.clone
+        filled = comparison.filled
 
         def form(value: Any) -> Any:
             if not torch.is_tensor(value):
                 return value
             dense = to_dense_cpu(replay.when_ready(value))
-            return shrink(dense - start if start is not None and start.shape == dense.shape else dense)
+            dense = dense - start if start is not None and start.shape == dense.shape else dense
+            return shrink(without_fill(dense, filled))
 
-        self._keep(role, path, name, shrink(eager), shrink(compiled), comparison.errors()[0], form)
+        self._keep(
+            role, path, name, shrink(comparison.eager), shrink(comparison.compiled), comparison.errors()[0], form
+        )
 
     def _keep(
         self,

@@ -25,7 +25,7 @@ from compilewatch.engine.replay.recording import this_thread
 from compilewatch.engine.replay.refusal import CannotCheck
 from compilewatch.engine.replay.tensor_copier import LeftoverCopies
 from compilewatch.engine.tensors import Function, storage_bytes
-from compilewatch.engine.watch import frozen_views
+from compilewatch.engine.watch import later_errors
 from compilewatch.engine.watch.backward_passes import BackwardPasses
 from compilewatch.engine.watch.call_check import CallCheck
 from compilewatch.engine.watch.functions import Finding, WatchedCall, WatchedFunction, own_place, place_of
@@ -68,7 +68,7 @@ class Watcher:
         self._leftovers, self._may_have_leftovers = LeftoverCopies(), False
         self._patches = contextlib.ExitStack()
         self._whole_run = WholeRun(self._reporter, instructions.options, self._stop_the_program)
-        atexit.register(frozen_views.report_at_exit, self._reporter)
+        atexit.register(later_errors.report_at_exit, self._reporter)
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def start(self) -> None:
