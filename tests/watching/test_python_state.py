@@ -25,6 +25,10 @@ EXPECTED = {
     "misses_an_exception": "the compiled code returns a result where eager raises ZeroDivisionError",
     "sparse": "the type of output is 'Tensor in torch.sparse_coo', and 'Tensor' in eager",
     "large_beside_a_mask": "output is off by",
+    "unrounded_threshold": "output differs in 50.0% of its elements",
+    "read_in_memory_order": "output has strides (1, 2), and (3, 1) in eager",
+    "imports_a_library": "output is off by",
+    "logs_other_numbers": "lines[0] is 'shares tensor([6., 6.])', and 'shares tensor([2., 2.])' in eager",
     "escapes_its_handler": "RuntimeError: index out of bounds. The program expects eager's IndexError",
 }
 

@@ -131,6 +131,53 @@ def by_identity(x, table):
 by_identity(x := torch.ones(2), {id(x): 2})
 
 
+@torch.compile(backend=lambda graph, inputs: lambda x: graph(x.float()))
+def unrounded_threshold(x):
+    return x == 3.14
+
+
+unrounded_threshold(torch.tensor([3.14, 1], dtype=torch.bfloat16))
+transposing = torch.compile(backend=lambda graph, inputs: lambda x: [graph(x)[0].t().contiguous().t()])
+
+
+@transposing
+def read_in_memory_order(x):
+    return x + 1
+
+
+@transposing
+def read_by_index(x):
+    return x + 2
+
+
+def first_two():
+    return read_in_memory_order(torch.rand(2, 3)).as_strided([2], [1])
+
+
+first_two(), read_by_index(torch.rand(2, 3))
+
+
+@torch.compile(backend=lambda graph, inputs: lambda *args: [each + 1 for each in graph(*args)])
+def imports_a_library(x):
+    import wave  # it defines a namedtuple, with `eval`
+
+    return x + wave.WAVE_FORMAT_PCM
+
+
+imports_a_library(torch.ones(2))
+
+
+lines = []
+
+
+@torch.compile(backend=lambda graph, inputs: lambda x: [graph(x)[0] * 3])
+def logs_other_numbers(x):
+    lines.append(f"shares {x + 1}")
+
+
+logs_other_numbers(torch.ones(2))
+
+
 def with_runtime_errors(graph, inputs):
     def run(*args):
         with contextlib.suppress(IndexError):

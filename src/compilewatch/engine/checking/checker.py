@@ -17,6 +17,7 @@ from compilewatch.engine.checking import jitter
 from compilewatch.engine.checking.dependence import results_vary
 from compilewatch.engine.checking.error_norms import error_norms
 from compilewatch.engine.checking.observer import Execution, Observer
+from compilewatch.engine.checking.printed_numbers import differs_beyond_rounding
 from compilewatch.engine.checking.sequential_sums import add_sequentially
 from compilewatch.engine.checking.sketch import sketch_tensor
 from compilewatch.engine.checking.snapshot import ExactMismatch, Snapshot, ValueKey, exact_mismatches
@@ -66,7 +67,8 @@ class AccuracyChecker:
                 self._comparisons[key].add_float64(tensor, is_random=is_random)
             self._drop_exact_mismatches_that_vary_in_eager()
             if self._exact_mismatches:
-                return self._verdict("mismatch", *self._exact_mismatches[0])
+                first = self._exact_mismatches[0]
+                return self._verdict("mismatch", first.key, first.kind, first.detail)
             self._add_eager_reruns()
             return self._decide()
 
@@ -266,10 +268,17 @@ class AccuracyChecker:
                 found = exact_mismatches(call, self._expected[call - 1], snapshot)
                 varying = {each.key for each in found if each.kind != "dtype"}
                 excused = [each for each in self._exact_mismatches if each.key in varying and each.kind != "dtype"]
+                if execution is not self._eager:
+                    excused = [each for each in excused if not self._is_other_text(each, snapshot)]
                 if excused:
                     self.warnings.append(f"{excused[0].key.name} was not compared: it varies in eager too")
                     self._not_compared += [each.key for each in excused if each.kind == "shape"]
                     self._exact_mismatches = [each for each in self._exact_mismatches if each not in excused]
+
+    def _is_other_text(self, mismatch: ExactMismatch, rerun: Snapshot) -> bool:
+        call, name = mismatch.key
+        eager, varied = (getattr(each.values.get(name), "value", None) for each in (self._expected[call - 1], rerun))
+        return differs_beyond_rounding(eager, varied, mismatch.value)
 
     def _differs_like_another_seed(self, suspects: list[ValueKey]) -> bool:
         """Return whether compiled is, in every tensor that depends on the seed, about as far off as another seed is."""

@@ -59,6 +59,7 @@ class ExactMismatch(NamedTuple):
     key: ValueKey
     kind: Kind
     detail: str
+    value: Any = None  # the compiled run's, if it is a plain one
 
 
 def take_snapshot(state: State, earlier: Mapping[str, SavedValue], *, may_sketch: bool = False) -> Snapshot:
@@ -94,7 +95,8 @@ def exact_mismatches(call: int, expected: Snapshot, actual: Snapshot) -> Iterato
             kind: Kind = "dtype" if are_tensors else "structure"
             yield ExactMismatch(key, kind, f"{name} is {other.type}, and {eager.type} in eager")
         elif not are_tensors and other.value != eager.value:
-            yield ExactMismatch(key, "values", f"{name} is {other.value!r:.200}, and {eager.value!r:.200} in eager")
+            detail = f"{name} is {other.value!r:.200}, and {eager.value!r:.200} in eager"
+            yield ExactMismatch(key, "values", detail, other.value)
     for first, second in sorted(expected.aliases ^ actual.aliases):
         where = "in eager" if (first, second) in expected.aliases else "when compiled"
         yield ExactMismatch(ValueKey(call, second), "aliasing", f"{first} and {second} share memory only {where}")
@@ -150,10 +152,13 @@ def _save(role: str, value: Any, earlier: SavedValue | None, *, sketched: bool) 
     dense = to_dense_cpu(value)
     sketched_shape, dense = (dense.shape, sketch_tensor(dense)) if sketched else (None, dense)
     copy = earlier.value if earlier and earlier.equals(dense) else dense.clone(memory_format=torch.contiguous_format)
-    strides = None
-    if has_plain_storage(value):
-        strides = tuple(stride for stride, size in zip(value.stride(), value.shape, strict=True) if size > 1)
+    strides = strides_of(value) if has_plain_storage(value) else None
     return SavedValue(role, copy, f"{dtype_name(value.dtype)} on {value.device.type}", strides, sketched_shape)
+
+
+def strides_of(tensor: torch.Tensor) -> tuple[int, ...]:
+    """Return the strides that matter, which are those of the dimensions longer than 1."""
+    return tuple(stride for stride, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1)
 
 
 def _find_aliases(state: State) -> set[tuple[str, str]]:

@@ -104,7 +104,9 @@ class Containment:
         try:
             if self._unfollowed:
                 self._unfollowed = None if event == "return" and frame is self._unfollowed else self._unfollowed
-                if frame.f_code.co_name == "<module>" and origin_of_file(frame.f_code.co_filename) is Origin.USER:
+                name, file = frame.f_code.co_name, frame.f_code.co_filename
+                # `exec` runs a <module> too, as when a library defines a dataclass.
+                if name == "<module>" and not file.startswith("<") and origin_of_file(file) is Origin.USER:
                     raise CannotCheck("it imports one of the program's modules for the first time")
             elif event == "call":
                 self._on_python_call(frame)

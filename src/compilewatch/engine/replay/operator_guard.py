@@ -16,6 +16,7 @@ from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
 from compilewatch.engine.replay.tensor_copier import TensorCopier
 
 _SCORE_MATRICES = 4  # eager's FlexAttention holds about this many at once
+_COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 
 
 def run_plainly(name: str, operator: Any, args: Any, kwargs: Any) -> Any:
@@ -48,7 +49,7 @@ class OperatorGuard:
         written = operators.written_tensors(operator, args, kwargs)
         self._require_own([*written, *(each for each in args if _is_programs_weight(each, self._tensors))])
         if self._float64 and not operator.is_view:
-            args = [_as_float64(each, written) for each in args]
+            args = [_as_float64(each, written) for each in self._with_eagers_threshold(name, args, written)]
         if operators.is_built_in(operator):
             results = self._run_built_in(name, operator, args, kwargs)
         else:
@@ -67,6 +68,16 @@ class OperatorGuard:
         if operators.allocates(operator):
             self._note_new(results)
         return results
+
+    def _with_eagers_threshold(self, name: str, args: Any, written: list[Any]) -> Any:
+        """Round a number as eager does to compare an input with it. No rounding error is involved in the answer."""
+        dtypes = self._tensors.recorded_dtypes
+        for each in written:
+            dtypes.pop(replay.storage_id(each), None)
+        dtype = dtypes.get(replay.storage_id(args[0])) if name in _COMPARISONS else None
+        if dtype and dtype.is_floating_point and type(args[1]) in (int, float):
+            return args[0], torch.tensor(args[1], dtype=torch.float64, device="cpu").to(dtype).item(), *args[2:]
+        return args
 
     def _run_built_in(self, name: str, operator: Any, args: Any, kwargs: Any) -> Any:
         try:

@@ -83,6 +83,7 @@ class TensorCopier:
         self.shared: list[torch.Tensor] = []
         self.shared_storages: set[int | None] = set()
         self.own_storages: set[int | None] = set()
+        self.recorded_dtypes: dict[int | None, torch.dtype] = {}  # by a result's storage
         self._copied_bytes = 0
         self.left_out_gradients = False
         self.leaves: dict[int, torch.Tensor] = {}  # by a result's id: the tensor in which its gradient ends up
@@ -141,6 +142,7 @@ class TensorCopier:
         with torch.inference_mode() if is_inference else contextlib.nullcontext():
             result = torch.empty(0, dtype=dtype, device=tensor.device)
             result.set_(storage, offset, tensor.shape, tensor.stride())
+        self.recorded_dtypes[replay.storage_id(result)] = tensor.dtype
         if self._is_shared[replay.storage_id(tensor)]:
             self.shared.append(result)
             self.shared_storages.add(replay.storage_id(result))

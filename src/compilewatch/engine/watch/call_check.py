@@ -4,8 +4,6 @@ Unlike a graph's check, this also sees Dynamo's faults: a stale guard, or a side
 only where every step of the function is known to be harmless.
 """
 
-import sys
-import traceback
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +13,6 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
-from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.cached_functions import keep_bypassed_results
 from compilewatch.engine.replay.generators import is_same_state, random_state
@@ -32,7 +29,7 @@ from compilewatch.engine.replay.recording import (
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
-from compilewatch.engine.watch import intermediates, later_errors, noticeable, unguarded
+from compilewatch.engine.watch import calling_code, intermediates, later_errors, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.gradient_check import GradientCheck
@@ -109,7 +106,7 @@ class CallCheck:
             self._report("error", type(error), describe_error(error))
             return
         is_eagers_own = eager_refuses_too or self._eager.is_codes_error
-        if is_eagers_own and (expected := _handled_only_in_eager(error, self._eager.error)):
+        if is_eagers_own and (expected := calling_code.handles_only(self._eager.error, error)):
             self._report("error", type(error), f"{describe_error(error)}. The program expects eager's {expected}")
         elif type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
             self._report("mismatch", verdict.tensor, f"after an exception, {verdict.detail}")
@@ -200,11 +197,12 @@ class CallCheck:
             return verdict
         if not eager.asks_whether_compiled:
             keep_bypassed_results(eager.cached_functions, [*eager.before.values(), *eager.results.state.values()])
-        may_compare = is_alone and not eager.asks_whether_compiled
-        if may_compare and not any(is_same_state("python", eager.random_state, each) for each in (before, after)):
-            detail = "it leaves Python's random generator in another state than eager does"
-            return Verdict("mismatch", detail, "mutation", tensor="random")
-        return noticeable.structural_mismatch(eager, real, self._differentiable) or verdict
+        return (
+            noticeable.structural_mismatch(eager, real, self._differentiable)
+            or (is_alone and noticeable.other_python_draws(eager, before, after))
+            or (calling_code.reads_in_memory_order() and noticeable.other_strides(eager, real))
+            or verdict
+        )
 
     def _side_effect_of_a_generator(self, real: Results) -> Verdict | None:
         """Dynamo has run a generator to its end. In eager, nothing happens until the program asks for an item."""
@@ -234,16 +232,6 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
             needs.sharing = Sharing(needs.sharing + 1)
         except NeedsGradients:
             needs.gradients = True
-
-
-def _handled_only_in_eager(error: Exception, in_eager: Exception) -> str | None:
-    """Return the class by which a caller would catch eager's exception, if the real one gets past that caller."""
-    real, expected = ({each.__name__ for each in type(one).__mro__[:-1]} for one in (error, in_eager))
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        names = frame.f_code.co_names if origin_of_file(frame.f_code.co_filename) is Origin.USER else ()
-        if handled := (real | expected).intersection(names):
-            return None if handled & real else min(handled)
-    return None
 
 
 def _make_call(roots: Values) -> Any:

@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.checking.snapshot import share_elements
+from compilewatch.engine.checking.snapshot import share_elements, strides_of
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.internals.torch_state import read_depths, read_settings
 from compilewatch.engine.process.phases import describe_error
+from compilewatch.engine.replay.generators import RandomState, is_same_state
 from compilewatch.engine.replay.recording import Replay, Results
 from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
 
@@ -74,6 +75,27 @@ def structural_mismatch(eager: Replay, real: Results, differentiable: set[str]) 
         values, where = (expected, "in eager") if (first, second) in in_eager else (actual, "when compiled")
         if share_elements(values[first], values[second]):
             return Verdict("mismatch", f"{first} and {second} share memory only {where}", "aliasing", tensor=second)
+    return None
+
+
+def other_python_draws(eager: Replay, before: RandomState, after: RandomState) -> Verdict | None:
+    """Compare Python's generator, if eager has drawn from it. Dynamo promises the same draws, unlike Inductor."""
+    if eager.asks_whether_compiled or any(
+        is_same_state("python", eager.random_state, each) for each in (before, after)
+    ):
+        return None
+    detail = "it leaves Python's random generator in another state than eager does"
+    return Verdict("mismatch", detail, "mutation", tensor="random")
+
+
+def other_strides(eager: Replay, real: Results) -> Verdict | None:
+    for path, expected in eager.results.outputs.items():
+        actual: Any = real.outputs.get(path)
+        if has_plain_storage(expected) and has_plain_storage(actual) and strides_of(actual) != strides_of(expected):
+            detail = (
+                f"{path} has strides {actual.stride()}, and {expected.stride()} in eager. The caller uses as_strided"
+            )
+            return Verdict("mismatch", detail, "structure", tensor=path)
     return None
 
 
