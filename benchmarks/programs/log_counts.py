@@ -11,4 +11,5 @@ def total(x):
 
 
 for _ in range(2):
-    print(total(torch.ones(2)).tolist())
+    counts = torch.ones(2)
+    print(total(counts).add_(1).tolist(), counts.tolist())

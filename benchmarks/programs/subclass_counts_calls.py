@@ -19,4 +19,4 @@ class Metered(torch.Tensor):
 blend = torch.compile(lambda a, b: torch.add(a, b).relu(), backend="eager")
 for _step in range(3):
     out = blend(torch.ones(2).as_subclass(Metered), torch.full((2,), 3.0))
-    print(out.tolist(), len(additions))
+    print(type(out).__name__, out.tolist(), len(additions))
