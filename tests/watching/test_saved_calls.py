@@ -50,6 +50,13 @@ def test_a_saved_call_that_does_not_show_the_fault_is_no_pass(stored, program):
     assert (row["status"], row["failure"], row["file"]) == ("inconclusive", "mismatch", str(program))
 
 
+def test_a_saved_call_shows_a_fault_that_is_in_no_value(measure, saved):
+    variant = {"variants": ["aot"], "custom_variants": {"aot": {"backend": "aot_eager"}}}
+    [row] = measure(models=[saved["loses_a_subclass"]], stages=["accuracy"], **variant).rows("from accuracy")
+    assert row["status"] == "mismatch"
+    assert row["detail"].endswith("type of output is 'Tensor', and 'Halving' in eager")
+
+
 def test_what_is_derived_from_a_saved_call_is_private(stored):
     [folder] = (stored.home.path / "artifacts").iterdir()
     derived = [each for each in folder.iterdir() if each.suffix == ".py"]

@@ -56,3 +56,18 @@ for call in range(3):
         hooked[1].register_forward_hook(lambda module, inputs, output: -output)
     misses_a_hook(torch.randn(3))
 not_repeatable(torch.randn(3))
+
+
+class Halving(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs or {})
+        return result * 0.5 if function is torch.add else result
+
+
+@torch.compile(backend="aot_eager")
+def loses_a_subclass(x):
+    return torch.add(x, x).relu()
+
+
+loses_a_subclass(torch.ones(2).as_subclass(Halving))

@@ -26,6 +26,7 @@ _MAX_KEPT_BYTES = 1 << 16  # of one tensor
 class CachedFunction:
     """Stands for a cached function. `results` is keyed by the positional arguments."""
 
+    __slots__ = ("__wrapped__", "original", "results")  # so that a saved call does not take them for the program's
     __wrapped__: Any
     original: Any  # the program's own
     results: dict[Any, Any]

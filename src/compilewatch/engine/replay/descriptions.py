@@ -1,4 +1,7 @@
-"""Put into plain values what a program can tell about an object apart from its parts, so that it can be compared."""
+"""Put into plain values what a program can tell about an object apart from its parts, so that it can be compared.
+
+A saved call's model file has a copy of this code.
+"""
 
 import enum
 import pickle
@@ -11,7 +14,8 @@ from typing import Any
 
 import torch
 
-from compilewatch.engine.internals import operators, replay
+from compilewatch.engine.internals.operators import outside_dispatch_modes
+from compilewatch.engine.internals.replay import is_global_generator
 from compilewatch.engine.internals.tensor_kinds import takes_a_gradient
 from compilewatch.engine.replay.refusal import Unavailable
 from compilewatch.engine.replay.shared_objects import SilentStream
@@ -47,9 +51,16 @@ def describe_object(value: Any, path: str) -> dict[str, Any]:
         described[path] = vars(value).get("__name__") if issubclass(kind, types.ModuleType) else value.__name__
     elif kind in _PRINTED:
         described[path] = str(value)
-    elif has_hidden_state(kind) and not replay.is_global_generator(value):
+    elif has_hidden_state(kind) and not is_global_generator(value):
         described[f"the state of {path}"] = f"{zlib.crc32(_hidden_state(value)):08x}"
     return described
+
+
+def array_as_tensor(value: Any) -> torch.Tensor | None:
+    """Return a NumPy array of numbers as a tensor, so that the accuracy rule can judge its rounding."""
+    if type(value).__module__ != "numpy" or not getattr(value, "ndim", None) or value.dtype.char not in "?bBhilqefdFD":
+        return None
+    return torch.from_numpy(value.astype(value.dtype.newbyteorder("="), order="C"))
 
 
 def has_hidden_state(kind: type) -> bool:
@@ -59,7 +70,7 @@ def has_hidden_state(kind: type) -> bool:
 
 def _hidden_state(value: Any) -> bytes:
     if isinstance(value, torch.Generator):
-        with operators.outside_dispatch_modes():
+        with outside_dispatch_modes():
             return bytes(value.get_state().tolist())
     return pickle.dumps(random.Random.getstate(value) if isinstance(value, random.Random) else value)
 

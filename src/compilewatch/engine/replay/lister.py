@@ -3,9 +3,8 @@
 import itertools
 from typing import Any
 
-import torch
-
 from compilewatch.engine.replay.copier import Copier
+from compilewatch.engine.replay.descriptions import array_as_tensor
 from compilewatch.engine.replay.iterators import build_iterator, walks_a_container
 
 _MAX_ITEMS_TO_COME = 1000  # that are compared, of one iterator
@@ -18,15 +17,9 @@ class Lister(Copier):
         super().__init__(lambda tensor: tensor)
 
     def _copy_native(self, value: Any, kind: type, path: str) -> Any:
-        """An array is listed as a tensor, so that its rounding is judged by the accuracy rule."""
         result = super()._copy_native(value, kind, path)
-        if (
-            type(result).__module__ == "numpy"
-            and hasattr(result, "ndim")
-            and result.ndim
-            and result.dtype.char in "?bBhilqefdFD"
-        ):
-            self.leaves[path] = torch.from_numpy(result.astype(result.dtype.newbyteorder("="), copy=False))
+        if (tensor := array_as_tensor(result)) is not None:
+            self.leaves[path] = tensor
         return result
 
     def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import re
 import types
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -11,8 +12,11 @@ import torch
 
 from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
 from compilewatch.engine.internals.program_settings import apply_settings
+from compilewatch.engine.replay.descriptions import array_as_tensor, describe_object, describe_tensor
 from compilewatch.engine.scripts.saved_state import Slot, reachable_slots, restored_afterwards, tensors_at
 from compilewatch.engine.tensors import Function, Inputs, map_tensors, name_of_change
+
+_ABOUT_THE_CALLS_OBJECTS = r"(^the (?!change).* of |^len\()(args|kwargs|output)\b|^(args|kwargs|output)\b.*\."
 
 
 def build() -> tuple[Any, ...]:
@@ -26,6 +30,17 @@ def build_without_earlier_calls() -> tuple[Any, ...]:
     model, args, kwargs = build()
     model.as_in_program.keep_changes([])
     return model, args, kwargs
+
+
+def _aspects(slot: Slot) -> dict[str, Any]:
+    """Return a value and what describes it, under the names that the watcher gives them."""
+    value, path = slot.get(), slot.path
+    if isinstance(value, torch.Tensor):
+        return {path: value, **describe_tensor(value, path)}
+    if (tensor := array_as_tensor(value)) is not None:
+        return {path: tensor}
+    length = len(value) if isinstance(value, Collection) and getattr(value, "ndim", None) != 0 else None
+    return {path: value, f"len({path})": length, **describe_object(value, path)}
 
 
 class SavedCall(torch.nn.Module):
@@ -51,7 +66,10 @@ class SavedCall(torch.nn.Module):
         return self
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+        output = self.function(*args, **kwargs)
+        if self.as_in_program.blames_an_object:
+            self.as_in_program.latest_call = {"args": args, "kwargs": kwargs, "output": output}
+        return output
 
 
 class AsInProgram:
@@ -61,6 +79,9 @@ class AsInProgram:
         self._call, self._is_float64 = call, False
         self.roots = [Slot(call, "function", "self"), *call["shared"]]
         self._changes = call["changes"]  # for each: the number of an earlier call, a place, and its value back then
+        # The check itself compares the arguments and outputs, but not their attributes or what describes them.
+        self.blames_an_object = bool(re.search(_ABOUT_THE_CALLS_OBJECTS, call["blamed"] or ""))
+        self.latest_call: dict[str, Any] = {}
         for tensor, gradient in call["grads"]:  # pickle leaves them out
             tensor.grad = gradient
         # An error in a small update is lost in the tensor itself.
@@ -118,19 +139,15 @@ class AsInProgram:
         return list(roots.values()), gradients
 
     def blamed_state(self) -> dict[str, Any]:
-        """Return the part of the state that was wrong in the program, which need not belong to a module."""
-        path, value = self._call["blamed"], self._blamed_value()
+        """Return what was wrong in the program. It need not belong to a module, and may only describe an object."""
+        path = self._call["blamed"]
         for slot, start in self._starts:
             return {path: slot.get().detach() - start}
-        return {f"the program's {path}": value} if isinstance(value, torch.Tensor | int | float | str) else {}
-
-    def _blamed_value(self) -> Any:
-        for slot in reachable_slots(self.roots) if self._call["blamed"] else ():
-            if slot.path == self._call["blamed"]:
-                return slot.get()
-            if f"len({slot.path})" == self._call["blamed"] and isinstance(slot.get(), Collection):
-                return len(slot.get())
-        return None
+        latest = [Slot(self.latest_call, name, name) for name in self.latest_call]
+        for slot in reachable_slots([*self.roots, *latest]) if path else ():
+            if slot.path in path and isinstance(value := _aspects(slot).get(path), torch.Tensor | int | float | str):
+                return {f"the program's {path.removeprefix('the ')}": value}
+        return {}
 
     def _put_back(self, slot: Slot, earlier: Any) -> None:
         now = slot.get()

@@ -213,7 +213,9 @@ class CallCheck:
 
     def _report(self, kind: Any, subject: object, detail: str) -> None:
         finding = Finding(kind, subject, detail, self._reference.recording, trains=bool(self._differentiable))
-        self._reporter.report(self._call, finding)
+        values = self._eager.results.values()
+        is_about_python = subject in values and not torch.is_tensor(values[str(subject)])
+        self._reporter.report(self._call, replace(finding, is_about_python=is_about_python))
 
 
 def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Replay]:

@@ -64,6 +64,7 @@ class Finding:
     graph: CapturedGraph | None = None  # None if the function's own Python was replayed
     trains: bool = False
     gradients: dict[str, Any] | None = None  # for a fault of the backward pass: what the program sent into the results
+    is_about_python: bool = False  # whether a value other than a tensor is wrong, which no cached kernel explains
 
 
 @dataclass(eq=False)

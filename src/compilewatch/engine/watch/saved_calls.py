@@ -50,6 +50,7 @@ class CallSaver:
         if finding.recording is None or not is_wanted or saving.attempts >= _MAX_ATTEMPTS:
             return
         saving.attempts += 1
+        may_be_cached = function.has_cached_code and not finding.is_about_python
         failed = FailedCall(
             finding.kind,
             finding.recording,
@@ -61,7 +62,7 @@ class CallSaver:
             blamed=finding.subject if isinstance(finding.subject, str) else None,
             earlier=[] if call.has_compiled and call.number == 1 else saving.earlier.get(finding.graph, []),
             # Inductor sets this variable itself, when it first uses its cache.
-            cache=os.environ.get("TORCHINDUCTOR_CACHE_DIR") if function.has_cached_code else None,
+            cache=os.environ.get("TORCHINDUCTOR_CACHE_DIR") if may_be_cached else None,
         )
         try:
             file = save_case(self._log.new_folder(function.place[0]), failed)
