@@ -28,6 +28,12 @@ for backend in ("aot_eager", faulty_backends.doubled_gradients):
     verdict = compilewatch.check(model, (torch.randn(4, 8),), backend=backend, raise_exception=False)
     print(verdict.status, verdict.kind, verdict.blame)
 """
+GRADIENT_INSIDE = """
+import torch
+torch.compiler.config.force_disable_caches = True
+layer = torch.nn.Linear(4, 1)
+torch.compile(lambda x: torch.autograd.grad(layer(x).tanh().sum(), x))(torch.randn(5, 4, requires_grad=True))
+"""
 WITHOUT_A_PASS = """
 import torch
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
@@ -92,3 +98,8 @@ def test_watch_names_wrong_code(watch, python):
     wrong = ["wrong_output", "wrong_once", "wrong_gradient", "loses_a_write", "WrongBuffer", "misses_a_hook"]
     assert {name for name, kind in found if kind == "mismatch"} == set(wrong)
     assert {("breaks", "graph_break"), ("cannot_be_compiled", "error")} <= found
+
+
+def test_a_backward_pass_may_be_compiled_inside_a_watched_call(watch, python):
+    outcome, _ = watch([str(python), "-c", GRADIENT_INSIDE])
+    assert outcome.status == "pass", outcome.detail

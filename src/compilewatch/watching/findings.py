@@ -63,7 +63,7 @@ class FunctionLog:
     def findings(self) -> Iterator[ProgramFinding]:
         saved = {each["call"]: f"{self._stored_folder}/{each['file']}" for each in self._events["saved"]}
         not_saved = {
-            each["call"]: f" The call could not be saved: {each['detail']}"
+            each["call"]: f" (the call could not be saved: {each['detail']})"
             for each in self._events["not saved"]
             if not saved
         }

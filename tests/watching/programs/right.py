@@ -275,6 +275,19 @@ with_local_classes()
 repeat(lambda x: uses_up_iterators(x, iter((2.0, 3.0)), reversed([2.0, 4.0])))
 
 
+meters = {"calls": [0]}
+views = meters.values(), types.MappingProxyType(meters)
+
+
+@compile
+def counts_through_views(x):
+    for meter in (*views[0], *views[1].values()):
+        meter[0] += 1
+    return x + 1
+
+
+repeat(counts_through_views)
+print(meters)
 notes, lazy = types.SimpleNamespace(), nn.LazyLinear(2)
 
 

@@ -158,13 +158,17 @@ def follow_compiles(listener: CompileListener) -> Iterator[None]:
 
     @contextlib.contextmanager
     def on_compiling(trigger: Any, compile_id: str) -> Iterator[None]:
-        start, before = time.perf_counter(), _cache_counts()
+        # A backward pass inside a compiled function is compiled while Dynamo is looking for frames.
+        start, before = time.perf_counter(), hidden_from_dynamo(_cache_counts)()
         try:
             with install_callbacks(trigger, compile_id):
                 yield
         finally:
             if getattr(trigger, "name", None) != "CUDAGRAPH_RECORDING":  # that runs code which is compiled already
-                listener.on_compiled(compile_id, time.perf_counter() - start, _cache_counts() - before)
+                hidden_from_dynamo(on_compiled)(compile_id, start, before)
+
+    def on_compiled(compile_id: str, start: float, before: Counter[str]) -> None:
+        listener.on_compiled(compile_id, time.perf_counter() - start, _cache_counts() - before)
 
     with (
         patch.multiple(convert_frame, _compile=on_frame, exceeds_recompile_limit=on_limit_check),

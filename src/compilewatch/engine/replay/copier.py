@@ -22,7 +22,7 @@ from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
 from compilewatch.engine.replay.descriptions import describe_object, describe_tensor, has_hidden_state
-from compilewatch.engine.replay.iterators import build_iterator, walks_a_container
+from compilewatch.engine.replay.iterators import VIEWS, build_iterator, mapping_behind, walks_a_container
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 from compilewatch.engine.replay.shared_objects import SilentStream, is_output_stream, is_shared
 
@@ -283,6 +283,9 @@ class Copier:
         package = kind.__module__.partition(".")[0]
         if kind in _LOCKS:
             return _LOCKS[kind]()
+        if kind in VIEWS:
+            copied = self.copy(mapping_behind(value), f"{path}.mapping")
+            return copied if type(copied) is Unavailable else VIEWS[kind](copied)
         if kind.__name__ == "ndarray" and package == "numpy":
             return value.copy("K") if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
         if has_hidden_state(kind):

@@ -1,8 +1,22 @@
-"""Copy an iterator that is written in C. Its `recipe` is what `__reduce__` returns."""
+"""Copy iterators and views that are written in C. An iterator's `recipe` is what `__reduce__` returns."""
 
 import collections
+import gc
+import types
 from collections.abc import Callable
 from typing import Any
+
+# The kinds of view of a mapping, each with the way to make one.
+VIEWS: dict[type, Callable[[Any], Any]] = {types.MappingProxyType: types.MappingProxyType} | {
+    type(getattr(each(), name)()): getattr(each, name)
+    for each in (dict, collections.OrderedDict)
+    for name in ("keys", "values", "items")
+}
+
+
+def mapping_behind(view: Any) -> Any:
+    """A view has no interface for this, but it refers to nothing else."""
+    return gc.get_referents(view)[0]
 
 
 def walks_a_container(iterator: Any, recipe: Any) -> bool:
