@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 import types
+import weakref
 from functools import partial
 
 import numpy as np
@@ -288,6 +289,22 @@ def counts_through_views(x):
 
 repeat(counts_through_views)
 print(meters)
+
+
+class Owner:
+    def __init__(self):
+        self.steps, self.parts = 0, [types.SimpleNamespace(owner=weakref.proxy(self))]
+
+
+@compile
+def counts_through_a_proxy(x, owner):
+    owner.parts[0].owner.steps += 1
+    return x + owner.steps
+
+
+owner = Owner()
+repeat(lambda x: counts_through_a_proxy(x, owner))
+print(owner.steps)
 notes, lazy = types.SimpleNamespace(), nn.LazyLinear(2)
 
 

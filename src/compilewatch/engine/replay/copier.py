@@ -22,7 +22,7 @@ from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
 from compilewatch.engine.replay.descriptions import describe_object, describe_tensor, has_hidden_state
-from compilewatch.engine.replay.iterators import VIEWS, build_iterator, mapping_behind, walks_a_container
+from compilewatch.engine.replay.iterators import VIEWS, build_iterator, mapping_behind, referent_of, walks_a_container
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 from compilewatch.engine.replay.shared_objects import SilentStream, is_output_stream, is_shared
 
@@ -276,6 +276,9 @@ class Copier:
             return result
         if kind is weakref.ref:
             return value if value() is None else weakref.ref(self.copy(value(), path))
+        if kind in weakref.ProxyTypes:
+            referent = referent_of(value)
+            return value if referent is None else weakref.proxy(self.copy(referent, path))
         return None
 
     def _copy_native(self, value: Any, kind: type, path: str) -> Any:

@@ -1,4 +1,4 @@
-"""Copy iterators and views that are written in C. An iterator's `recipe` is what `__reduce__` returns."""
+"""Copy iterators, views and proxies that are written in C. An iterator's `recipe` is what `__reduce__` returns."""
 
 import collections
 import gc
@@ -17,6 +17,14 @@ VIEWS: dict[type, Callable[[Any], Any]] = {types.MappingProxyType: types.Mapping
 def mapping_behind(view: Any) -> Any:
     """A view has no interface for this, but it refers to nothing else."""
     return gc.get_referents(view)[0]
+
+
+def referent_of(proxy: Any) -> Any:
+    """Return the object behind a `weakref.proxy`, or None if it is gone. A proxy hands out its bound methods."""
+    try:
+        return proxy.__reduce_ex__.__self__
+    except (ReferenceError, AttributeError):
+        return None
 
 
 def walks_a_container(iterator: Any, recipe: Any) -> bool:

@@ -18,7 +18,7 @@ from compilewatch.engine.internals import interception
 from compilewatch.engine.internals.dynamo import without_compiling
 from compilewatch.engine.internals.saved_operators import reduce_operator
 from compilewatch.engine.origins import Origin, origin_of_module
-from compilewatch.engine.replay.iterators import VIEWS, mapping_behind
+from compilewatch.engine.replay.iterators import VIEWS, mapping_behind, referent_of
 from compilewatch.engine.replay.refusal import Unavailable
 from compilewatch.engine.scripts import saved_code
 
@@ -70,6 +70,8 @@ class ProgramPickler(pickle.Pickler):
             return saved_code.same, (module,)
         if kind in (staticmethod, classmethod, property, weakref.ref, types.MappingProxyType):
             return _reduce_wrapper(value)
+        if kind in weakref.ProxyTypes:
+            return saved_code.same, (referent_of(value),)
         if kind in VIEWS:
             return VIEWS[kind], (mapping_behind(value),)
         if kind in (Unavailable, type(threading.Lock()), type(threading.RLock())):
