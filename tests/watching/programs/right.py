@@ -305,18 +305,20 @@ def counts_through_a_proxy(x, owner):
 owner = Owner()
 repeat(lambda x: counts_through_a_proxy(x, owner))
 print(owner.steps)
-notes, lazy = types.SimpleNamespace(), nn.LazyLinear(2)
+notes, lazy, projection = types.SimpleNamespace(), nn.LazyLinear(2), nn.Linear(2, 2)
 
 
 @compile
 def fills_an_empty_namespace(x, drawn):
     notes.calls = getattr(notes, "calls", 0) + 1
+    with torch.no_grad():
+        notes.row = projection.weight[0]
     return lazy(x) * drawn.random(), {"shape": x.shape, "kinds": {x.dtype}}
 
 
 drawn = random.Random(0)
 repeat(lambda x: fills_an_empty_namespace(x, drawn)[0])
-print(notes, drawn.random())
+print(notes.calls, drawn.random())
 
 
 @compile

@@ -46,10 +46,10 @@ def own_attributes(tensor: torch.Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if id(value) not in parts and name != "_is_param"}
 
 
-def takes_a_gradient(tensor: torch.Tensor) -> bool:
-    """A view that was made under `no_grad` does not, although it has its base's `requires_grad`."""
+def takes_a_gradient(tensor: torch.Tensor) -> bool | None:
+    """Return None for a view that was made under `no_grad`. It has its base's flag, but passes it no gradient."""
     with torch._C.DisableTorchFunctionSubclass():
-        return tensor.requires_grad and not (tensor.grad_fn is None and tensor._is_view())
+        return None if tensor.requires_grad and tensor.grad_fn is None and tensor._is_view() else tensor.requires_grad
 
 
 def without_subclass(tensor: torch.Tensor) -> torch.Tensor:

@@ -30,12 +30,15 @@ def compare_values(eager: Replay, real: Results, changed: Set[str] = frozenset()
     for path in expected.outputs | real.outputs:
         suspects.compare("output", path, expected.outputs.get(path, ABSENT), real.outputs.get(path, ABSENT))
     for path in _state_that_must_match(eager, real, changed):
+        if path.endswith(".requires_grad") and any(_get(each, path) is None for each in (expected, real)):
+            continue
         before = eager.before.get(path) if path in eager.kept_tensors else None
         suspects.compare("buffer", path, _get(expected, path), _get(real, path), before)
     for path, value in () if eager.asks_whether_compiled else expected.about_outputs.items():
         # `structural_mismatch` tells whether a gradient is lost.
-        if path in real.about_outputs and not (value is True and path.endswith(".requires_grad")):
-            suspects.compare("buffer", path, value, real.about_outputs[path])
+        actual = real.about_outputs.get(path, ABSENT)
+        if actual is not ABSENT and (not path.endswith(".requires_grad") or (value, actual) == (False, True)):
+            suspects.compare("buffer", path, value, actual)
     for name, value in expected.settings.items():
         if "cache" not in name:  # a replay turns autocast's cache off
             suspects.compare("buffer", name, str(value), str(real.settings[name]))
