@@ -14,26 +14,30 @@ import torch
 
 from compilewatch.engine.internals import operators, replay
 from compilewatch.engine.internals.dispatch import OperatorHandler
-from compilewatch.engine.internals.tensor_kinds import own_attributes
 from compilewatch.engine.internals.torch_state import TorchState, read_depths, read_settings
 from compilewatch.engine.replay.cached_functions import CachedFunction
 from compilewatch.engine.replay.containment import Containment
 from compilewatch.engine.replay.copier import Copier
 from compilewatch.engine.replay.foreign_operators import Substitutes
 from compilewatch.engine.replay.generators import GeneratorLoan, RandomState, random_state
-from compilewatch.engine.replay.lister import Lister
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import OperatorGuard, run_plainly
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies
+from compilewatch.engine.replay.results import (
+    Results,
+    Values,
+    differing_plain_values,
+    list_results,
+    top_level,
+    with_copied_items,
+    with_taken_items,
+)
 from compilewatch.engine.replay.shared_names import MISSING, Footprint, NameIsolation, SharedName
-from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier, unless_released
-from compilewatch.engine.tensors import named_leaves, plain_parts
-
-Values = dict[str, Any]  # by path, such as `output[0]` or `self.norm.weight`
+from compilewatch.engine.replay.tensor_copier import BorrowedTensor, TensorCopier
+from compilewatch.engine.tensors import plain_parts
 
 _ALWAYS_COPIED_BYTES = 4 << 20  # in all
 _SMALL_BYTES = 1 << 16  # such a tensor is always copied; a batch norm's statistics are among them
-_MAX_YIELDED = 1000
 
 
 class _ThreadState(threading.local):
@@ -60,19 +64,6 @@ class Needs:
     is_lean: bool = False  # whether the tensors that autograd saves are too large to keep
     # The globals that it has used. Compiled code may go on changing one that eager now leaves alone.
     names: dict[tuple[int, str], SharedName] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Results:
-    """All that the program could notice after a call."""
-
-    outputs: Values
-    state: Values  # each tensor and plain value that the call can reach, and what describes each object
-    settings: Values  # torch's
-    about_outputs: Values  # what describes the objects that it returns, and their other plain values
-
-    def values(self) -> Values:
-        return self.about_outputs | self.state | self.outputs
 
 
 @dataclass
@@ -171,12 +162,11 @@ class Recording:
     def changed_so_far(self, now: Results) -> set[str]:
         """Return the paths of the program's plain values that are `now` not as they were recorded."""
         assert self._recorder
-        before = _plain_values({path: unless_released(each) for path, each in self._recorder.leaves.items()})
-        return {path for path, _, _ in before ^ _plain_values(now.state)}
+        return differing_plain_values(self._recorder.leaves, now.state)
 
     def real_results(self, returned: Any) -> Results:
         """Return the results of the real call, which has just ended."""
-        return self._results(_with_items(returned, _copy_of_items), self._live)
+        return self._results(with_copied_items(returned), self._live, read_settings())
 
     def let_go_of_the_program(self) -> None:
         """Drop every reference to the program's objects. Autograd's graph may then own this without a cycle."""
@@ -216,7 +206,7 @@ class Recording:
                 try:
                     returned = self.call(roots)
                     if options.uses_up_generators:
-                        returned = _with_items(returned, _take_items)
+                        returned = with_taken_items(returned)
                     return returned, None, read_settings(), read_depths()
                 except Exception as error:
                     codes_errors.extend([error] if containment.is_codes_own(error) else [])
@@ -312,47 +302,15 @@ class Recording:
             self.shared_values[shared.key] = shared, recorder.copy(shared.get(), shared.path)
         return self.shared_values[shared.key][1]
 
-    def _results(self, returned: Any, roots: Values, settings: Values | None = None) -> Results:
-        lister = Lister()
-        _copy_roots(lister, roots)
-        for shared, _ in list(self.shared_values.values()):
-            lister.copy(shared.get(), shared.path)
-        state, lister.leaves = lister.leaves, {}
-        named = {} if returned is None else self._name_outputs(returned) if self._name_outputs else {"output": returned}
-        outputs = {path: leaf for name, value in named.items() for path, leaf in named_leaves(value, name)}
-        for path, output in list(outputs.items()):
-            if torch.is_tensor(output):
-                outputs |= _carried_by(output, path)
-        if not self._name_outputs:
-            lister.copy(returned, "output")
-        about = {
-            path: leaf
-            for path, leaf in lister.leaves.items()
-            if not (torch.is_tensor(leaf) or path in outputs or path in state)
-        }
-        # A variable may be called `output` too.
-        state = {f"the variable {path}" if path in outputs else path: leaf for path, leaf in state.items()}
-        state = {path: unless_released(leaf) for path, leaf in state.items()}
-        return Results(outputs, state, settings or read_settings(), about)
+    def _results(self, returned: Any, roots: Values, settings: Values) -> Results:
+        reachable = [*roots.items(), *((shared.path, shared.get()) for shared, _ in list(self.shared_values.values()))]
+        return list_results(reachable, returned, self._name_outputs, settings)
 
 
 def require_ordinary_context() -> None:
     """Refuse to check inside a context of the program's that would see the check, or change it."""
     if context := replay.special_context():
         raise CannotCheck(f"it is called inside {context}", "Call it once outside of that.")
-
-
-def _plain_values(values: Values) -> set[tuple[str, type, Any]]:
-    return {(path, type(each), each) for path, each in values.items() if not torch.is_tensor(each)}
-
-
-def _carried_by(output: torch.Tensor, path: str) -> Values:
-    """Return what a returned tensor holds beside its values."""
-    public = {name: value for name, value in own_attributes(output).items() if not name.startswith("_")}
-    carried = {f"{path}.{name}": value for name, value in public.items() if type(value) in (bool, int, float, str)}
-    if (tangent := replay.tangent_of(output)) is not None:
-        carried[f"the tangent of {path}"] = tangent
-    return carried
 
 
 def _may_share(sharing: Sharing, changed: set[int | None], tensor: torch.Tensor, copied_bytes: int) -> bool:
@@ -374,34 +332,3 @@ def _replaying() -> Iterator[None]:
 
 def _copy_roots(copier: Copier, roots: Values) -> Values:
     return {name: copier.copy(value, name) for name, value in roots.items()}
-
-
-def _with_items(returned: Any, items_of: Callable[[Any], Any]) -> Any:
-    """Return what a call returned, with the items of an iterator in its place, also inside a tuple."""
-    return tuple(map(items_of, returned)) if type(returned) is tuple else items_of(returned)
-
-
-def _take_items(value: Any) -> Any:
-    if not (is_computed_iterator(value) or type(value) is types.GeneratorType):
-        return value
-    items: dict[int | str, Any] = {}
-    try:
-        for position in range(_MAX_YIELDED):
-            items[position] = next(value)
-    except StopIteration as end:
-        if end.value is not None:  # `yield from` hands it to the caller
-            items["return value"] = end.value
-    return items
-
-
-def _copy_of_items(value: Any) -> Any:
-    """Dynamo runs a generator to its end at once, and returns an iterator. Read its items without using it up."""
-    return dict(enumerate(value.__reduce__()[1][0][:_MAX_YIELDED])) if is_computed_iterator(value) else value
-
-
-def top_level(returned: Any) -> tuple[Any, ...]:
-    return returned if type(returned) is tuple else (returned,)
-
-
-def is_computed_iterator(value: Any) -> bool:
-    return type(value) in (type(iter(())), type(iter([])))

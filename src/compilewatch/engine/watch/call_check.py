@@ -17,16 +17,9 @@ from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.cached_functions import keep_bypassed_results
 from compilewatch.engine.replay.generators import is_same_state, random_state
 from compilewatch.engine.replay.memory_limit import MemoryLimit
-from compilewatch.engine.replay.recording import (
-    Recording,
-    Replay,
-    Results,
-    Sharing,
-    Values,
-    is_computed_iterator,
-    top_level,
-)
+from compilewatch.engine.replay.recording import Recording, Replay, Sharing
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
+from compilewatch.engine.replay.results import Results, Values, is_computed_iterator, top_level
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch import calling_code, intermediates, later_errors, noticeable, unguarded

@@ -21,8 +21,9 @@ from compilewatch.engine.internals.inductor_draws import are_same_states, genera
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.foreign_operators import ForeignCalls
 from compilewatch.engine.replay.memory_limit import MemoryLimit
-from compilewatch.engine.replay.recording import Needs, Recording, Replay, Results, Sharing
+from compilewatch.engine.replay.recording import Needs, Recording, Replay, Sharing
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, TooLarge
+from compilewatch.engine.replay.results import Results
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, tensors_in
 from compilewatch.engine.watch import intermediates, later_errors, noticeable, unguarded

@@ -11,8 +11,9 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals.captured import CapturedGraph
 from compilewatch.engine.internals.inductor_draws import GraphDraws, States, are_same_states
-from compilewatch.engine.replay.recording import Replay, Results
+from compilewatch.engine.replay.recording import Replay
 from compilewatch.engine.replay.refusal import OtherDraws
+from compilewatch.engine.replay.results import Results
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.watch.reference import EagerReference
 from compilewatch.engine.watch.suspects import SuspectValues

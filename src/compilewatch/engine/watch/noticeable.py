@@ -14,7 +14,8 @@ from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.internals.torch_state import read_depths, read_settings
 from compilewatch.engine.process.phases import describe_error
 from compilewatch.engine.replay.generators import RandomState, is_same_state
-from compilewatch.engine.replay.recording import Replay, Results
+from compilewatch.engine.replay.recording import Replay
+from compilewatch.engine.replay.results import Results
 from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
 
 _MAX_VIEWS = 64  # of one storage; a flat buffer of all weights has more, and a call does not rearrange those

@@ -13,8 +13,9 @@ from compilewatch.engine.replay.foreign_operators import ForeignCalls, Substitut
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import run_plainly
 from compilewatch.engine.replay.profiling_hook import unfollowed
-from compilewatch.engine.replay.recording import Recording, Replay, ReplayOptions, Results, require_ordinary_context
+from compilewatch.engine.replay.recording import Recording, Replay, ReplayOptions, require_ordinary_context
 from compilewatch.engine.replay.refusal import CannotCheck, OtherDraws, TooLarge
+from compilewatch.engine.replay.results import Results
 from compilewatch.engine.replay.saved_tensors import SavedTensorWindow
 from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.watch import noticeable

@@ -15,8 +15,9 @@ from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.process.phases import is_out_of_memory
 from compilewatch.engine.replay.foreign_operators import ForeignCalls
 from compilewatch.engine.replay.memory_limit import MemoryLimit
-from compilewatch.engine.replay.recording import Replay, Results
+from compilewatch.engine.replay.recording import Replay
 from compilewatch.engine.replay.refusal import CannotCheck
+from compilewatch.engine.replay.results import Results
 from compilewatch.engine.tensors import storage_bytes
 from compilewatch.engine.watch import noticeable
 from compilewatch.engine.watch.backward_tap import BackwardTap, Gradients
