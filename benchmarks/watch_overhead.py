@@ -3,8 +3,9 @@
 python benchmarks/watch_overhead.py [--steps 500] [--rounds 3]
 
 The program times itself from the end of its first step, which compiles. The three ways to run it take turns, and each
-gets the median of its rounds. Since noise can hide a small overhead, the program also times one call of a trivial
-compiled function. Run nothing else meanwhile.
+gets the median of its rounds. Since noise can hide a small overhead, the program also adds up its pauses, which
+are the steps that take over twice the usual time, and times one call of a trivial compiled function.
+Run nothing else meanwhile.
 """
 
 import argparse
@@ -27,17 +28,20 @@ torch.manual_seed(0)
 layer = nn.TransformerEncoderLayer(128, 4, 512, batch_first=True)
 model = nn.Sequential(nn.Linear(32, 128), nn.TransformerEncoder(layer, 2), nn.Linear(128, 32))
 compiled, optimizer, steps = torch.compile(model), torch.optim.AdamW(model.parameters()), int(sys.argv[1])
+ends = []
 for step in range(steps + 1):
     x = torch.randn(16, 64, 32)
     loss = (compiled(x) - x).square().mean()
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    if step == 0:
-        start = time.perf_counter()
+    ends.append(time.perf_counter())
     if step == steps // 2:
         halfway = resident_mb()
-result = {"seconds": time.perf_counter() - start, "growth_mb": resident_mb() - halfway, "loss": loss.item()}
+times = sorted(end - start for start, end in zip(ends, ends[1:]))
+usual = times[len(times) // 2]
+result = {"seconds": sum(times), "pauses_s": sum(each - usual for each in times if each > 2 * usual)}
+result |= {"growth_mb": resident_mb() - halfway, "loss": loss.item()}
 trivial = torch.compile(lambda x: x + 1, backend="eager")
 result["call_us"] = min(timeit.repeat(lambda: trivial(loss.data), number=1000, repeat=50)) * 1000
 print(json.dumps(result))
@@ -69,4 +73,4 @@ if __name__ == "__main__":
     }
     for name, median in medians.items():
         added = median["seconds"] / medians["alone"]["seconds"] - 1
-        print(name, f"{added:+.1%}", {key: round(value, 1) for key, value in median.items() if key != "loss"})
+        print(name, f"{added:+.1%}", {key: round(value, 2) for key, value in median.items() if key != "loss"})

@@ -13,6 +13,7 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import dynamo, interception, replay
+from compilewatch.engine.internals.inductor_draws import GraphDraws, States, are_same_states
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.cached_functions import keep_bypassed_results
 from compilewatch.engine.replay.generators import is_same_state, random_state
@@ -167,8 +168,12 @@ class CallCheck:
             if early := self._side_effect_of_a_generator(real):
                 return early
             reference.options = replace(reference.options, uses_up_generators=True)
-        reference.draws = call.draws
-        if reference.draws or reference.options.uses_up_generators:
+        expected, reference.draws = reference.draws, call.draws
+        call.function.usual_draws[call.series] = usual = _drawn_by_one_graph(
+            call.draws, before["torch"], after["torch"]
+        )
+        has_right_draws = usual == expected if usual else not (expected or call.draws)
+        if not has_right_draws or reference.options.uses_up_generators:
             eager = reference.run()
         if eager.error:
             raise CannotCheck(f"its eager replay fails with {type(eager.error).__name__}")
@@ -216,6 +221,7 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
     needs = call.function.needs
     while True:
         reference = EagerReference(Recording(roots, _make_call, needs))
+        reference.draws = call.function.usual_draws.get(call.series, [])  # if the guess is right, it saves a replay
         try:
             if (eager := reference.run()).returns_generator:
                 reference.run(uses_up_generators=True)  # to record the globals that the generator uses, too
@@ -227,6 +233,13 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
             needs.sharing = Sharing(needs.sharing + 1)
         except NeedsGradients:
             needs.gradients = True
+
+
+def _drawn_by_one_graph(draws: list[GraphDraws], before: States, after: States) -> list[GraphDraws]:
+    """If one graph has drawn all of a call's random numbers, return its draws in a form that fits a later call too."""
+    if len(draws) == 1 and draws[0].states and all(map(are_same_states, draws[0].states, (before, after))):
+        return [replace(draws[0], states=None)]
+    return []
 
 
 def _make_call(roots: Values) -> Any:

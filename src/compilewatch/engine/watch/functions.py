@@ -34,6 +34,7 @@ class WatchedFunction:
     replays: Backoff = field(default_factory=Backoff)
     gradient_replays: Backoff = field(default_factory=Backoff)
     state: StateChanges = field(default_factory=StateChanges)
+    usual_draws: dict[CallSeries, list[GraphDraws]] = field(default_factory=dict)  # those of the latest replayed call
     leaves_graphs: bool = False  # whether it has a graph break, or a frame that Dynamo left to eager
     has_replayed: bool = False  # True once a replay has agreed with a real call
     needs_graph_checks: bool = False  # True while a wrong call could not be saved, and its graph is wanted instead

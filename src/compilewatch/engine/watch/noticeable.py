@@ -111,7 +111,8 @@ def _state_that_must_match(eager: Replay, real: Results, changed: Set[str]) -> I
     for path in expected | real.state:
         value = expected.get(path, ABSENT)
         is_changed_by_eager = path not in eager.kept_tensors and not are_equal(eager.before.get(path, ABSENT), value)
-        if is_changed_by_eager or path in changed or (path in real.state and torch.is_tensor(value)):
+        is_new = value is ABSENT and f"the type of {path}" in changed  # a tensor is not among the `changed` itself
+        if is_changed_by_eager or path in changed or is_new or (path in real.state and torch.is_tensor(value)):
             yield path
 
 

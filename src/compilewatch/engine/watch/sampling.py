@@ -12,6 +12,7 @@ _MAX_SIGNATURES = 16  # of one series; a program with dynamic shapes has no end 
 # A program of many very quick calls earns almost no checks. So the second half of the free seconds goes to calls that
 # are ever further apart, and a lasting fault is still seen.
 _RESERVED_SHARE, _MIN_SPACING = 0.5, 0.05
+_CHECKS_SET_ASIDE = 3  # for the calls to come that are checked whatever the budget
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class Budget:
         return self._series[key]
 
     def allows_a_check(self, series: CallSeries) -> bool:
-        left = self.seconds_left(series)
+        left = self.seconds_left(series) - _CHECKS_SET_ASIDE * series.last_cost
         if left > _RESERVED_SHARE * self._free_seconds / len(self._series):
             return True
         return left > series.last_cost and series.calls > series.last_checked * (
