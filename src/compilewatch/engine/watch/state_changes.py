@@ -7,7 +7,7 @@ import os
 import time
 import types
 import weakref
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -38,7 +38,7 @@ class StateChanges:
         readers: dict[object, Callable[[], object]] = {name.key: partial(_read_name, name) for name in names}
         readers["the environment"] = _read_environment
         for each in objects:
-            if type(each).__weakrefoffset__ and type(each).__dictoffset__ and not _is_code_or_tensor(each):
+            if _holds_state(type(each)):
                 readers[id(each)] = partial(_read_object, weakref.ref(each))
         steady = {key: read for key, read in readers.items() if self._changes[key] < _MAX_CHANGES}
         self._followed = [(key, read, read()) for key, read in steady.items()]
@@ -60,8 +60,10 @@ class StateChanges:
         return self._requests <= _MAX_REQUESTS
 
 
-def _is_code_or_tensor(value: Any) -> bool:
-    return issubclass(type(value), type | types.ModuleType | torch.Tensor)
+def _holds_state(kind: type) -> bool:
+    """Return whether an object's attributes are worth reading. A module has a dozen OrderedDicts, which have none."""
+    has_attributes = kind.__weakrefoffset__ and kind.__dictoffset__ and kind is not OrderedDict
+    return bool(has_attributes) and not issubclass(kind, type | types.ModuleType | torch.Tensor)
 
 
 def _read_environment() -> object:
