@@ -330,6 +330,7 @@ def prepare_batches():
     """Draw from Python's and NumPy's generators, while the main thread's calls are being checked."""
     for _ in range(2000):
         batches.append(random.random() + np.random.rand())
+        beside.experience += 1
         time.sleep(0.0002)
 
 
@@ -339,6 +340,7 @@ class BesideAThread(nn.Dropout):
 
 
 batches, beside = [], compile(BesideAThread())
+beside.experience = np.zeros(4)
 beside(torch.ones(3))  # Dynamo itself puts Python's generator back after compiling
 thread = threading.Thread(target=prepare_batches)
 thread.start(), repeat(beside), thread.join()

@@ -15,11 +15,13 @@ class Lister(Copier):
 
     def __init__(self) -> None:
         super().__init__(lambda tensor: tensor)
+        self.arrays: set[str] = set()  # the paths of the tensors that stand for NumPy arrays
 
     def _copy_native(self, value: Any, kind: type, path: str) -> Any:
         result = super()._copy_native(value, kind, path)
         if (tensor := array_as_tensor(result)) is not None:
             self.leaves[path] = tensor
+            self.arrays.add(path)
         return result
 
     def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:

@@ -26,6 +26,7 @@ class Results:
     state: Values  # each tensor and plain value that the call can reach, and what describes each object
     settings: Values  # torch's
     about_outputs: Values  # what describes the objects that it returns, and their other plain values
+    arrays: frozenset[str]  # the paths in `state` that lead to NumPy arrays
 
     def values(self) -> Values:
         return self.about_outputs | self.state | self.outputs
@@ -38,7 +39,7 @@ def list_results(
     lister = Lister()
     for path, value in reachable:
         lister.copy(value, path)
-    state, lister.leaves = lister.leaves, {}
+    state, arrays, lister.leaves = lister.leaves, frozenset(lister.arrays), {}
     named = {} if returned is None else name_outputs(returned) if name_outputs else {"output": returned}
     outputs = {path: leaf for name, value in named.items() for path, leaf in named_leaves(value, name)}
     for path, output in list(outputs.items()):
@@ -50,7 +51,7 @@ def list_results(
     about = {path: leaf for path, leaf in lister.leaves.items() if not (torch.is_tensor(leaf) or path in listed)}
     # A variable may be called `output` too.
     state = {f"the variable {path}" if path in outputs else path: unless_released(leaf) for path, leaf in state.items()}
-    return Results(outputs, state, settings, about)
+    return Results(outputs, state, settings, about, arrays)
 
 
 def differing_plain_values(before: Values, after: Values) -> set[str]:

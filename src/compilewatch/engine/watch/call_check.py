@@ -181,6 +181,8 @@ class CallCheck:
             raise CannotCheck("it returns no values, and changes none")
         is_alone = not another_thread_runs_users_code()
         suspects = reference.compare(eager, real, self._changed_by_the_call(real))
+        for path in () if is_alone else real.arrays.intersection(suspects.paths):  # that thread may be filling it
+            suspects.forget(path)
         if suspects.paths and not is_same_state("torch", eager.random_state, before):
             has_same_draws = is_same_state("torch", eager.random_state, after) and not call.has_unknown_draws
             verdict = reference.judge(suspects, eager)
