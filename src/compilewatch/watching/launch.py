@@ -148,11 +148,12 @@ class _Program:
     def wait(self, logs: Path, max_seconds: float | None) -> ProgramEnd:
         """Wait for the end. Stop the program after `max_seconds`, or when it asks for that."""
         limit, has_asked = max_seconds or float("inf"), False
-        with self._forwarding_signals():
-            while self._process.poll() is None and self._seconds <= limit:
-                self._relay.pass_on(_POLL_SECONDS)
-                if (logs / STOP).exists():
-                    limit, has_asked = min(limit, self._seconds + _SECONDS_FOR_OTHER_RANKS), True
+        with self._forwarding_signals(), processes.readable_after_exit(self._process.pid) as exited:
+            while self._process.poll() is None and (left := limit - self._seconds) >= 0:
+                # Wake rarely: each time may take a core from one of the program's threads, and the others wait for it.
+                self._relay.pass_on(min(left, _SECONDS_FOR_OTHER_RANKS), exited)
+                if (grace := _time_left_for_other_ranks(logs)) is not None:
+                    limit, has_asked = min(limit, self._seconds + grace), True
             seconds, is_stopped = self._seconds, self._process.poll() is None
             if is_stopped:
                 self._stop(logs)
@@ -225,6 +226,15 @@ class _Program:
     def _all_processes(self) -> list[int]:
         descendants = processes.with_descendants(self._process.pid) if self._process.poll() is None else []
         return list(dict.fromkeys([*descendants, *self._processes()]))
+
+
+def _time_left_for_other_ranks(logs: Path) -> float | None:
+    """Return None until a process has asked to be stopped. Counting from its request keeps run times comparable."""
+    try:
+        waited = time.time() - (logs / STOP).stat().st_mtime
+    except OSError:
+        return None
+    return min(max(_SECONDS_FOR_OTHER_RANKS - waited, 0), _SECONDS_FOR_OTHER_RANKS)  # a file server has its own clock
 
 
 def _send(number: int, pids: list[int]) -> None:

@@ -52,9 +52,13 @@ class OutputRelay:
     def tail(self) -> str:
         return self._tail.decode(errors="replace").strip()
 
-    def pass_on(self, seconds: float) -> bool:
-        """Wait up to `seconds` for output, and return whether there was any."""
-        ready = select.select(list(self._routes), [], [], seconds)[0]
+    def pass_on(self, seconds: float, *interruptions: int) -> bool:
+        """Wait up to `seconds` for output, and return whether there was any.
+
+        The wait also ends when one of the descriptors in `interruptions` can be read.
+        """
+        readable = select.select([*self._routes, *interruptions], [], [], seconds)[0]
+        ready = [pipe for pipe in readable if pipe in self._routes]
         for pipe in ready:
             unwritten, destination = os.read(pipe, 1 << 16), self._routes[pipe].destination
             self._tail = (self._tail + unwritten)[-_KEPT_BYTES:]

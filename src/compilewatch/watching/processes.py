@@ -1,8 +1,9 @@
-"""Find the processes that a watched program has started."""
+"""Find and follow the processes of a watched program."""
 
 import contextlib
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 
@@ -15,6 +16,23 @@ def with_descendants(pid: int) -> list[int]:
             with contextlib.suppress(OSError):
                 waiting += map(int, children.read_text().split())
     return found
+
+
+@contextlib.contextmanager
+def readable_after_exit(child: int) -> Iterator[int]:
+    """Give a descriptor for `select`. A pidfd would do the same, but sandboxes and older kernels have none."""
+    read_end, write_end = os.pipe()
+
+    def wait() -> None:
+        with contextlib.suppress(ChildProcessError):  # its exit status has been collected already
+            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        os.close(write_end)
+
+    threading.Thread(target=wait, daemon=True).start()
+    try:
+        yield read_end
+    finally:
+        os.close(read_end)
 
 
 def bytes_written(pid: int) -> int:
