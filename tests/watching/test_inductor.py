@@ -105,3 +105,32 @@ def test_every_call_on_each_rank_is_checked(outcome, name, gradients):
     functions = [each for each in outcome.program.functions if each.function == name]
     found = {each.rank: (each.checked_calls, each.checked_gradients) for each in functions}
     assert found == {0: (4, gradients), 1: (4, gradients)}, outcome.program.findings
+
+
+DRAWS_OF_THE_LAST_CALL = """
+import torch
+from torch.nn.functional import dropout
+scale = [1]
+
+@torch.compiler.assume_constant_result
+def read_scale():
+    return scale[0]
+
+@torch.compile
+def goes_stale(x):
+    return dropout(x, 0.2) * read_scale()
+
+@torch.compile
+def draws_otherwise(x, twice):
+    return dropout(dropout(x, 0.2) if twice else x, 0.2)
+
+for call in range(1, 8):
+    scale[0] = 1 if call < 6 else 2
+    goes_stale(torch.ones(64)), draws_otherwise(torch.ones(64), call in (3, 4, 6))
+"""
+
+
+def test_a_replay_that_guesses_its_draws_from_the_last_call_is_still_right(watch):
+    outcome, _ = watch(["python", "-c", DRAWS_OF_THE_LAST_CALL], free_seconds=1e6)
+    found = [(each.kind, each.function, each.call) for each in outcome.program.findings if each.kind != "recompile"]
+    assert found == [("mismatch", "goes_stale", 6)]

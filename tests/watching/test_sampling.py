@@ -24,6 +24,10 @@ def test_slow_checks_are_ever_further_apart_once_the_budget_is_spent():
     assert checked_calls(Budget(1, overhead=0), 2000, seconds=1) == [1, 2, 3, 8, 64, 512]
 
 
+def test_no_check_is_added_that_a_near_tie_would_take_over_the_budget():
+    assert checked_calls(Budget(1, overhead=0), 500, seconds=0.12) == [1, 2, 3, 8, 64]
+
+
 def test_training_gets_its_share_after_evaluation_has_used_up_the_budget():
     budget = Budget(1, overhead=0)
     checked_calls(budget, 400, seconds=0.02, key="evaluation")

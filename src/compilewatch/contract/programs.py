@@ -65,7 +65,8 @@ class WatchSettings(FrozenModel):
     """
     free_seconds: Annotated[float, Field(ge=0, le=1e9)] = 1
     """The seconds that checks may take at the start, which is enough for every call of a short program. Every call
-    is checked until half of this time is spent. After that, the checked calls are ever further apart.
+    is checked until half of this time is spent, counting three of the later checks that are always made. After that,
+    the checked calls are ever further apart.
     """
     overhead: Annotated[float, Field(ge=0, le=1e9)] = 0.01
     """The time that checks may take besides `free_seconds`, as a fraction of the program's own time. The program's

@@ -28,7 +28,7 @@ def named_leaves(value: Any, name: str, ancestors: tuple[int, ...] = ()) -> Iter
     if value is None or isinstance(value, torch.Tensor | bool | int | float | complex | str | bytes):
         yield name, value
     elif type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        yield name, torch.from_numpy(value.copy()) if value.ndim and value.dtype.kind in "biufc" else value.tolist()
+        yield name, value.tolist() if (tensor := array_as_tensor(value)) is None else tensor
     elif id(value) in ancestors or callable(value) or isinstance(value, ModuleType):
         return
     elif isinstance(value, set | frozenset):
@@ -41,6 +41,17 @@ def named_leaves(value: Any, name: str, ancestors: tuple[int, ...] = ()) -> Iter
             for path, leaf in named_leaves(getattr(value, key, None), f"{name}.{key}", (*ancestors, id(value))):
                 if isinstance(leaf, torch.Tensor) or is_dataclass(value):
                     yield path, leaf
+
+
+def array_as_tensor(value: Any) -> torch.Tensor | None:
+    """Return a copy of a NumPy array of numbers as a tensor, so that the accuracy rule can judge its rounding."""
+    if (
+        type(value).__module__ != "numpy"
+        or not getattr(value, "ndim", None)
+        or value.dtype.char not in "?bBhHiIlLqQefdFD"
+    ):
+        return None
+    return torch.from_numpy(value.astype(value.dtype.newbyteorder("="), order="C"))
 
 
 def named_inputs(inputs: Inputs) -> dict[str, Any]:

@@ -210,3 +210,56 @@ def look_up_anything(function):
 with contextlib.suppress(RuntimeError):
     look_up(escapes_its_handler)
 look_up_anything(meets_its_handler)
+
+
+class Shifted(torch.nn.Tanh):
+    pass
+
+
+class Doubled(torch.nn.Tanh):
+    pass
+
+
+class Clamped(torch.nn.Tanh):
+    pass
+
+
+class CompiledInPlace(torch.nn.Tanh):
+    pass
+
+
+class WithItsOwnHook(torch.nn.Tanh):
+    pass
+
+
+with torch.nn.modules.module.register_module_forward_pre_hook(lambda module, args: args[0] - 1):
+    torch.compile(Shifted(), backend="eager")(torch.ones(2))
+    (in_place := CompiledInPlace()).compile(backend="eager")
+    in_place(torch.ones(2))
+with torch.nn.modules.module.register_module_forward_hook(lambda module, args, output: output * 2):
+    torch.compile(Doubled(), backend="eager")(torch.ones(2))
+with torch.nn.modules.module.register_module_forward_hook(lambda module, args, output: output.clamp(max=0.5)):
+    torch.compile(Clamped(), backend="eager")(torch.ones(2))  # a second time changes nothing
+    wrapper = torch.compile(WithItsOwnHook(), backend="eager")
+    wrapper.register_forward_hook(lambda module, args, output: -output)
+    wrapper(torch.ones(2))
+
+
+@torch.compile(backend="eager")
+def invalid_spread(x):
+    return torch.distributions.Normal(x, -x).entropy()
+
+
+@torch.compile(backend="eager")
+def valid_spread(x):
+    return torch.distributions.Normal(x, x).entropy(), torch.distributions.Bernoulli(logits=x)
+
+
+@torch.compile(backend="eager")
+def validation_declined(x):
+    return torch.distributions.Bernoulli(x / 2).log_prob(x / 2)
+
+
+invalid_spread(torch.ones(2)), valid_spread(torch.ones(2))
+torch.distributions.Distribution.set_default_validate_args(False)
+validation_declined(torch.ones(2))

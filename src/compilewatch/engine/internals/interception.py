@@ -5,6 +5,7 @@ import functools
 import inspect
 import sys
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,15 +17,19 @@ import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
 from torch._dynamo import convert_frame, eval_frame, output_graph, utils
 from torch._dynamo.callback import callback_handler
+from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from compilewatch.engine.internals.captured import CapturedGraph
 
 Function = Callable[..., Any]
+Wrapper = Callable[[Function], Function]
 
 _TORCH = f"{Path(torch.__file__).parent}/"
 _COMPILE_ENTRY_POINTS = tuple(
     _TORCH + each for each in ("_dynamo/eval_frame.py", "__init__.py", "nn/modules/module.py")
 )
+_HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_GLOBAL_HOOKS = [vars(torch.nn.modules.module)[f"_global{name}"] for name in _HOOK_TABLES]
 
 
 class CompileListener(Protocol):
@@ -59,10 +64,9 @@ def never_compile(function: Any) -> None:
     eval_frame.skip_code(function.__code__)
 
 
-def intercept_compiled_functions(
-    wrap: Callable[[Function, Function, dict[str, Any] | None], Function],
-) -> contextlib.AbstractContextManager[Any]:
-    """Replace each function that torch.compile returns with `wrap(compiled, original, settings)`.
+@contextlib.contextmanager
+def intercept_compiled_functions(wrapper_for: Callable[[Function, dict[str, Any] | None], Wrapper]) -> Iterator[None]:
+    """Replace each function that torch.compile returns with `wrapper_for(original, settings)(compiled)`.
 
     Every way to compile comes here, since a compiled module's `forward` is such a function. `settings` has
     torch.compile's arguments. It is None where torch compiles for its own purposes, as `torch.cond` does.
@@ -76,13 +80,49 @@ def intercept_compiled_functions(
             return compiled
         original = eval_frame.innermost_fn(target)
         is_programs = not context.export and not _caller_file().startswith(_TORCH)
-        result: Any = hidden_from_dynamo(wrap(compiled, original, _settings(context) if is_programs else None))
+        wrap = wrapper_for(original, _settings(context) if is_programs else None)
+        result: Any = hidden_from_dynamo(wrap(compiled))
         # With these attributes, Dynamo unwraps or inlines the result as it would `compiled`.
         functools.update_wrapper(result, compiled)
-        vars(result).update(vars(compiled), _torchdynamo_wrapper_id=id(result), _compilewatch_original=original)
+        vars(result).update(vars(compiled), _torchdynamo_wrapper_id=id(result))
+        vars(result).update(_compilewatch_original=original, _compilewatch_wrap=wrap)
         return result
 
-    return patch.object(eval_frame.OptimizeContext, "__call__", hidden_from_dynamo(on_optimize))
+    with (
+        patch.object(eval_frame.OptimizeContext, "__call__", hidden_from_dynamo(on_optimize)),
+        patch.object(eval_frame.OptimizedModule, "_call_impl", _CallWithGlobalHooks()),
+    ):
+        yield
+
+
+class _CallWithGlobalHooks:
+    """Makes the global hooks of what `torch.compile(module)` returns a part of the compiled call.
+
+    Those hooks run for that wrapper, and then again for the module inside. Eager has no wrapper.
+    """
+
+    def __init__(self) -> None:
+        never_compile(_CallWithGlobalHooks.__get__)
+        never_compile(hidden_from_dynamo)
+
+    def __get__(self, wrapper: Any, owner: type | None = None) -> Any:
+        call = torch.nn.Module._call_impl.__get__(wrapper, owner)
+        if wrapper is None or not any(_GLOBAL_HOOKS):
+            return call
+        return hidden_from_dynamo(_with_global_hooks)(wrapper, call)
+
+
+def _with_global_hooks(wrapper: Any, call: Function) -> Function:
+    has_own_hooks = any(getattr(wrapper, name) for name in _HOOK_TABLES)  # eager's module would lack those
+    if has_own_hooks or type(wrapper.forward) is not FunctionType or not original_of(wrapper.forward):
+        return call
+    return hidden_from_dynamo(vars(wrapper.forward)["_compilewatch_wrap"](call))
+
+
+def is_in_a_hooked_wrapper() -> bool:
+    """Return whether there are global module hooks, and a result of `torch.compile(module)` is being called."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(_GLOBAL_HOOKS) and eval_frame.OptimizedModule.__call__.__code__ in callers
 
 
 @contextlib.contextmanager
@@ -109,7 +149,7 @@ def intercept_backward_passes(around: Callable[..., contextlib.AbstractContextMa
 
 
 def original_of(function: FunctionType) -> Function | None:
-    """Return the function that was given to torch.compile, if this is what `wrap` made of it."""
+    """Return the function that was given to torch.compile, if this is our wrapper around its result."""
     return vars(function).get("_compilewatch_original") if function.__code__ is _HIDDEN_CODE else None
 
 
@@ -149,7 +189,12 @@ def follow_compiles(listener: CompileListener) -> Iterator[None]:
             graph = CapturedGraph(module, getattr(output.compiler_fn, "__name__", ""), output.param_name_to_source)
         except Exception as error:
             graph = error
-        return listener.wrap_graph(frames[-1], graph, call_backend(output, module, *args, **kwargs))
+        compiled = call_backend(output, module, *args, **kwargs)
+        # Dynamo does this itself, but not through a wrapper. The lazy method would call global hooks for the graph.
+        if isinstance(lazy := getattr(compiled, "__self__", None), _LazyGraphModule) and compiled == lazy._lazy_forward:
+            lazy.real_recompile()
+            compiled = lazy.forward
+        return listener.wrap_graph(frames[-1], graph, compiled)
 
     def on_limit_check(*args: Any, **kwargs: Any) -> Any:
         if (answer := exceeds_limit(*args, **kwargs))[0] and frames:

@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import torch
 
+from compilewatch.engine.internals import distributions
 from compilewatch.engine.origins import Origin, origin_of_file
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.generators import GeneratorLoan
@@ -50,7 +51,7 @@ class Containment:
         self._refusal: CannotCheck | None = None
         self._mentions_gradients = self._may_use_gradients = False
         self.asks_whether_compiled = False  # whether the code may do something else on purpose when it is compiled
-        self._may_tell_a_copy = False
+        self._may_tell_a_copy = self.uses_distributions = False
 
     def is_codes_own(self, error: Exception) -> bool:
         """Return whether the code's own Python has raised this, as it would have on the program's own objects."""
@@ -147,6 +148,7 @@ class Containment:
             self._generators.before_running(frame)
             self._before_running(frame)
             self._may_tell_a_copy |= not _TELL_A_COPY.isdisjoint(frame.f_code.co_names)
+        self.uses_distributions |= frame.f_code.co_filename.startswith(distributions.FOLDER)
         self._mentions_gradients |= not _USE_GRADIENTS.isdisjoint(frame.f_code.co_names)
         if self._mentions_gradients and self._recorded.left_out_gradients and not self._may_use_gradients:
             raise NeedsGradients

@@ -21,7 +21,13 @@ from compilewatch.engine.internals.tensor_kinds import own_attributes
 from compilewatch.engine.replay import native_code
 from compilewatch.engine.replay.cached_functions import CACHED_FUNCTION, CachedFunction, cached_results
 from compilewatch.engine.replay.closures import METHOD_WRAPPERS, PLAIN, carried_code, holds_data
-from compilewatch.engine.replay.descriptions import describe_object, describe_tensor, has_hidden_state
+from compilewatch.engine.replay.descriptions import (
+    LengthPath,
+    describe_object,
+    describe_tensor,
+    has_hidden_state,
+    type_path,
+)
 from compilewatch.engine.replay.iterators import VIEWS, build_iterator, mapping_behind, referent_of, walks_a_container
 from compilewatch.engine.replay.refusal import CannotCheck, Unavailable
 from compilewatch.engine.replay.shared_objects import SilentStream, is_output_stream, is_shared
@@ -99,7 +105,7 @@ class Copier:
         elif kind in _HOOK_TABLES and not result and path.rpartition(".")[2].startswith("_"):
             return  # each module has a dozen
         elif id(result) in self._first_paths and (first := self._first_paths[id(result)]) != path:
-            self.leaves[f"the type of {path}"] = f"the same object as {first}"
+            self.leaves[type_path(path)] = f"the same object as {first}"
         else:
             self.leaves |= describe_object(result, path)
 
@@ -161,7 +167,7 @@ class Copier:
             return self._copy_native(value, kind, path)
         self._first_paths[id(result)] = path
         if hasattr(base, "__len__") and (length := base.__len__(value)):
-            self.leaves[f"len({path})"] = length
+            self.leaves[LengthPath.of(path)] = length
         if issubclass(base, dict):
             owner, _, attribute = path.rpartition(".")
             for position, (key, item) in enumerate(list(base.items(value))):
@@ -290,7 +296,9 @@ class Copier:
             copied = self.copy(mapping_behind(value), f"{path}.mapping")
             return copied if type(copied) is Unavailable else VIEWS[kind](copied)
         if kind.__name__ == "ndarray" and package == "numpy":
-            return value.copy("K") if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
+            return (
+                self._copy_array(value, path) if value.nbytes <= _MAX_ARRAY_BYTES else Unavailable("very large array")
+            )
         if has_hidden_state(kind):
             return copy.deepcopy(value)
         if not native_code.is_harmless_module(package) and not hasattr(kind, "__members__"):
@@ -301,12 +309,15 @@ class Copier:
             except TypeError:
                 return Unavailable(kind.__name__)
             if walks_a_container(value, recipe) and (remaining := operator.length_hint(value)):
-                self.leaves[f"len({path})"] = remaining
+                self.leaves[LengthPath.of(path)] = remaining
             return self._copy_iterator(value, recipe, path)
         is_constant = issubclass(kind, _TORCH_CONSTANTS) or hasattr(kind, "__members__")  # the latter is a C++ enum
         is_constant |= package in ("builtins", "numpy") and not hasattr(kind, "__setitem__")
         is_function = callable(value) and package != "weakref" and not issubclass(kind, torch.ScriptObject)
         return value if is_constant or is_function else Unavailable(kind.__name__)
+
+    def _copy_array(self, array: Any, path: str) -> Any:
+        return array.copy("K")
 
     def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
         return build_iterator(recipe, lambda part: self.copy(part, path))

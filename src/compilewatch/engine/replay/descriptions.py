@@ -25,11 +25,27 @@ _PRINTED = (torch.dtype, torch.device, torch.layout, torch.memory_format, range)
 _CONSTANTS = frozenset([type(None), bool, int, str, bytes])  # a float may differ by rounding
 
 
+class LengthPath(str):
+    """The path of a container's length. An empty container lists none."""
+
+    @classmethod
+    def of(cls, path: str) -> str:
+        return cls(f"len({path})")
+
+
+class RequiresGradPath(str):
+    """The path of a tensor's `requires_grad`, and not of another object's attribute with that name."""
+
+
+def type_path(path: str) -> str:
+    return f"the type of {path}"
+
+
 def describe_tensor(tensor: torch.Tensor, path: str) -> dict[str, Any]:
     kind = type(tensor)
     name = "Tensor" if kind.__module__.partition(".")[0] == "torch" else kind.__name__
     name += "" if tensor.layout == torch.strided else f" in {tensor.layout}"
-    return {f"the type of {path}": name, f"{path}.requires_grad": takes_a_gradient(tensor)}
+    return {type_path(path): name, RequiresGradPath(f"{path}.requires_grad"): takes_a_gradient(tensor)}
 
 
 def describe_object(value: Any, path: str) -> dict[str, Any]:
@@ -39,7 +55,7 @@ def describe_object(value: Any, path: str) -> dict[str, Any]:
         return {}
     if kind.__module__ == "numpy":  # Dynamo makes a scalar an array without dimensions
         return {path: value.item()} if getattr(value, "ndim", None) == 0 and value.dtype.kind in "biufc" else {}
-    described: dict[str, Any] = {f"the type of {path}": kind.__name__}
+    described: dict[str, Any] = {type_path(path): kind.__name__}
     if issubclass(kind, dict):
         keys = OrderedDict.keys(value) if issubclass(kind, OrderedDict) else dict.keys(value)
         described[f"the list of keys of {path}"] = repr(_constants(keys))
@@ -54,13 +70,6 @@ def describe_object(value: Any, path: str) -> dict[str, Any]:
     elif has_hidden_state(kind) and not is_global_generator(value):
         described[f"the state of {path}"] = f"{zlib.crc32(_hidden_state(value)):08x}"
     return described
-
-
-def array_as_tensor(value: Any) -> torch.Tensor | None:
-    """Return a NumPy array of numbers as a tensor, so that the accuracy rule can judge its rounding."""
-    if type(value).__module__ != "numpy" or not getattr(value, "ndim", None) or value.dtype.char not in "?bBhilqefdFD":
-        return None
-    return torch.from_numpy(value.astype(value.dtype.newbyteorder("="), order="C"))
 
 
 def has_hidden_state(kind: type) -> bool:

@@ -4,8 +4,8 @@ import itertools
 from typing import Any
 
 from compilewatch.engine.replay.copier import Copier
-from compilewatch.engine.replay.descriptions import array_as_tensor
 from compilewatch.engine.replay.iterators import build_iterator, walks_a_container
+from compilewatch.engine.tensors import array_as_tensor
 
 _MAX_ITEMS_TO_COME = 1000  # that are compared, of one iterator
 
@@ -17,12 +17,11 @@ class Lister(Copier):
         super().__init__(lambda tensor: tensor)
         self.arrays: set[str] = set()  # the paths of the tensors that stand for NumPy arrays
 
-    def _copy_native(self, value: Any, kind: type, path: str) -> Any:
-        result = super()._copy_native(value, kind, path)
-        if (tensor := array_as_tensor(result)) is not None:
+    def _copy_array(self, array: Any, path: str) -> Any:
+        if (tensor := array_as_tensor(array)) is not None:
             self.leaves[path] = tensor
             self.arrays.add(path)
-        return result
+        return array
 
     def _copy_iterator(self, value: Any, recipe: Any, path: str) -> Any:
         """Of a container's iterator, only the items to come count. Python has two forms for one that has ended."""

@@ -78,6 +78,7 @@ class Replay:
     is_operators_error: bool  # whether one of torch's operators raised `error`
     is_codes_error: bool  # whether the replayed Python did, for a reason that cannot be our copying
     asks_whether_compiled: bool
+    uses_distributions: bool
     returns_generator: bool
     depths: dict[str, int]  # of torch's nested contexts, afterwards
     random_state: RandomState  # afterwards
@@ -199,9 +200,10 @@ class Recording:
             ):
                 yield
 
-        codes_errors: list[Exception] = []
+        is_codes_error = False
 
         def run(roots: Values) -> tuple[Any, Exception | None, Values, dict[str, int]]:
+            nonlocal is_codes_error
             with contained(self.torch_state), options.around_call:
                 try:
                     returned = self.call(roots)
@@ -209,7 +211,7 @@ class Recording:
                         returned = with_taken_items(returned)
                     return returned, None, read_settings(), read_depths()
                 except Exception as error:
-                    codes_errors.extend([error] if containment.is_codes_own(error) else [])
+                    is_codes_error = containment.is_codes_own(error)
                     return None, error.with_traceback(None), read_settings(), read_depths()
 
         with containment.undisturbed(), _replaying():
@@ -230,8 +232,9 @@ class Recording:
                     kept_tensors={path for path, each in started.items() if results.state.get(path) is each},
                     error=error,
                     is_operators_error=error is not None and error is guard.operators_error,
-                    is_codes_error=bool(codes_errors and self._recorder and not self._recorder.has_stand_ins),
+                    is_codes_error=bool(is_codes_error and self._recorder and not self._recorder.has_stand_ins),
                     asks_whether_compiled=containment.asks_whether_compiled,
+                    uses_distributions=containment.uses_distributions,
                     returns_generator=any(type(each) is types.GeneratorType for each in top_level(returned)),
                     depths=depths,
                     random_state=generators.state_now(),

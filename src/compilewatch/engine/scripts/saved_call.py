@@ -12,9 +12,9 @@ import torch
 
 from compilewatch.engine.cotangents import differentiable_outputs, seeded_cotangent
 from compilewatch.engine.internals.program_settings import apply_settings
-from compilewatch.engine.replay.descriptions import array_as_tensor, describe_object, describe_tensor
+from compilewatch.engine.replay.descriptions import LengthPath, describe_object, describe_tensor
 from compilewatch.engine.scripts.saved_state import Slot, reachable_slots, restored_afterwards, tensors_at
-from compilewatch.engine.tensors import Function, Inputs, map_tensors, name_of_change
+from compilewatch.engine.tensors import Function, Inputs, array_as_tensor, map_tensors, name_of_change
 
 _ABOUT_THE_CALLS_OBJECTS = r"(^the (?!change).* of |^len\()(args|kwargs|output)\b|^(args|kwargs|output)\b.*\."
 
@@ -40,7 +40,7 @@ def _aspects(slot: Slot) -> dict[str, Any]:
     if (tensor := array_as_tensor(value)) is not None:
         return {path: tensor}
     length = len(value) if isinstance(value, Collection) and getattr(value, "ndim", None) != 0 else None
-    return {path: value, f"len({path})": length, **describe_object(value, path)}
+    return {path: value, LengthPath.of(path): length, **describe_object(value, path)}
 
 
 class SavedCall(torch.nn.Module):

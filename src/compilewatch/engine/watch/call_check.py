@@ -12,11 +12,9 @@ import torch
 
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.devices import get_device
-from compilewatch.engine.internals import dynamo, interception, replay
-from compilewatch.engine.internals.inductor_draws import GraphDraws, States, are_same_states
+from compilewatch.engine.internals import distributions, dynamo, interception, replay
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
 from compilewatch.engine.replay.cached_functions import keep_bypassed_results
-from compilewatch.engine.replay.generators import is_same_state, random_state
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.recording import Recording, Replay, Sharing
 from compilewatch.engine.replay.refusal import CannotCheck, NeedsCopies, NeedsGradients, OtherDraws, TooLarge
@@ -25,11 +23,15 @@ from compilewatch.engine.replay.threads import another_thread_runs_users_code
 from compilewatch.engine.tensors import Function, storage_bytes
 from compilewatch.engine.watch import calling_code, intermediates, later_errors, noticeable, unguarded
 from compilewatch.engine.watch.backward_tap import BackwardTap
+from compilewatch.engine.watch.call_draws import CallDraws, guess_draws
 from compilewatch.engine.watch.functions import Finding, WatchedCall
 from compilewatch.engine.watch.gradient_check import GradientCheck
 from compilewatch.engine.watch.process_log import Counts
 from compilewatch.engine.watch.reference import EagerReference
 from compilewatch.engine.watch.reporter import Reporter
+from compilewatch.engine.watch.suspects import SuspectValues
+
+_HOOKED_WRAPPER = "Global module hooks run once more for `torch.compile(module)`, but not after `module.compile()`"
 
 
 class CallCheck:
@@ -37,6 +39,7 @@ class CallCheck:
 
     def __init__(self, reporter: Reporter, call: WatchedCall, function: Function, args: Any, kwargs: Any) -> None:
         self._reporter, self._call = reporter, call
+        self._has_hooked_wrapper = interception.is_in_a_hooked_wrapper()
         self._reference, eager = _first_replay(call, {"self": function, "args": args, "kwargs": kwargs})
         if eager.error and is_out_of_memory(eager.error):
             raise TooLarge
@@ -74,10 +77,15 @@ class CallCheck:
                 recording = self._reference.recording
                 self._changed_by_compiles = known | recording.changed_so_far(recording.real_results(None))
 
-    def _changed_by_the_call(self, real: Results) -> set[str]:
-        if self._changed_by_compiles is None or another_thread_runs_users_code():
-            return set()
-        return self._reference.recording.changed_so_far(real) - self._changed_by_compiles
+    def _compare(self, eager: Replay, real: Results, *, is_alone: bool) -> SuspectValues:
+        """Compare the values, apart from those that a compile or another thread may have changed."""
+        changed = set[str]()
+        if is_alone and self._changed_by_compiles is not None:
+            changed = self._reference.recording.changed_so_far(real) - self._changed_by_compiles
+        suspects = self._reference.compare(eager, real, changed)
+        for path in () if is_alone else real.arrays.intersection(suspects.paths):
+            suspects.forget(path)
+        return suspects
 
     def _time_eager(self) -> float | None:
         call, eager = self._call, self._eager
@@ -152,11 +160,8 @@ class CallCheck:
         call, reference, eager = self._call, self._reference, self._eager
         if left_behind := noticeable.state_left_behind(eager):  # a further replay would start in that state
             return left_behind
-        before, after = reference.recording.random_state, random_state()
-        has_other_numpy_draws = not any(is_same_state("numpy", eager.random_state, each) for each in (before, after))
-        if has_other_numpy_draws and not is_same_state("torch", before, after):
-            cure = "np.random.seed has no effect on it unless you set torch._dynamo.config.use_numpy_random_stream."
-            refusal = CannotCheck("it draws from NumPy's generator, which Dynamo replaces with torch's", cure)
+        draws, is_alone = CallDraws(call, reference), not another_thread_runs_users_code()
+        if refusal := draws.refusal_for_numpy(eager):
             self._reporter.count_call(call, Counts.UNJUDGED, refusal)
             raise refusal
         try:
@@ -165,33 +170,18 @@ class CallCheck:
             call.function.needs.sharing = Sharing.NOTHING
             raise
         if any(map(is_computed_iterator, top_level(returned))):
-            if early := self._side_effect_of_a_generator(real):
+            if early := self._side_effect_of_a_generator(real, is_alone=is_alone):
                 return early
             reference.options = replace(reference.options, uses_up_generators=True)
-        expected, reference.draws = reference.draws, call.draws
-        call.function.usual_draws[call.series] = usual = _drawn_by_one_graph(
-            call.draws, before["torch"], after["torch"]
-        )
-        has_right_draws = usual == expected if usual else not (expected or call.draws)
-        if not has_right_draws or reference.options.uses_up_generators:
+        if not draws.replace_guess() or reference.options.uses_up_generators:
             eager = reference.run()
         if eager.error:
             raise CannotCheck(f"its eager replay fails with {type(eager.error).__name__}")
         if not noticeable.changes_or_returns_anything(eager):
             raise CannotCheck("it returns no values, and changes none")
-        is_alone = not another_thread_runs_users_code()
-        suspects = reference.compare(eager, real, self._changed_by_the_call(real))
-        for path in () if is_alone else real.arrays.intersection(suspects.paths):  # that thread may be filling it
-            suspects.forget(path)
-        if suspects.paths and not is_same_state("torch", eager.random_state, before):
-            has_same_draws = is_same_state("torch", eager.random_state, after) and not call.has_unknown_draws
-            verdict = reference.judge(suspects, eager)
-            if verdict.status == "mismatch" and not (
-                is_alone and (has_same_draws or is_same_state("torch", before, after))
-            ):
-                raise OtherDraws
-        else:
-            verdict = reference.judge(suspects, eager)
+        verdict = reference.judge(self._compare(eager, real, is_alone=is_alone), eager)
+        if verdict.status == "mismatch" and draws.may_differ(eager, is_alone=is_alone):
+            raise OtherDraws
         verdict = unguarded.confirm_results(verdict, reference, eager, real)
         if verdict.status == "mismatch":
             return verdict
@@ -199,19 +189,33 @@ class CallCheck:
             keep_bypassed_results(eager.cached_functions, [*eager.before.values(), *eager.results.state.values()])
         return (
             noticeable.structural_mismatch(eager, real, self._differentiable)
-            or (is_alone and noticeable.other_python_draws(eager, before, after))
+            or (is_alone and draws.python_mismatch(eager))
+            or (is_alone and self._skipped_validation(eager))
             or (calling_code.reads_in_memory_order() and noticeable.other_strides(eager, real))
             or verdict
         )
 
-    def _side_effect_of_a_generator(self, real: Results) -> Verdict | None:
+    def _side_effect_of_a_generator(self, real: Results, *, is_alone: bool) -> Verdict | None:
         """Dynamo has run a generator to its end. In eager, nothing happens until the program asks for an item."""
         without_outputs = replace(self._eager, results=replace(self._eager.results, outputs={}, about_outputs={}))
-        suspects = self._reference.compare(without_outputs, replace(real, outputs={}), self._changed_by_the_call(real))
+        suspects = self._compare(without_outputs, replace(real, outputs={}), is_alone=is_alone)
         verdict = self._reference.judge(suspects, without_outputs)
         return verdict if verdict.status == "mismatch" else None
 
+    def _skipped_validation(self, eager: Replay) -> Verdict | None:
+        """This takes a replay of its own, since validating also fills a distribution's lazy attributes."""
+        if eager.asks_whether_compiled or not (eager.uses_distributions and distributions.would_validate_in_eager()):
+            return None
+        with distributions.validating():
+            error = self._reference.run().error
+        if error is None or is_out_of_memory(error) or self._reference.run().error:
+            return None
+        verdict = noticeable.raises_only_in_eager(error)
+        return replace(verdict, detail=f"a distribution has no `validate_args=True`, so {verdict.detail}")
+
     def _report(self, kind: Any, subject: object, detail: str) -> None:
+        if kind == "mismatch" and self._has_hooked_wrapper:
+            detail = f"{detail}. {_HOOKED_WRAPPER}"
         finding = Finding(kind, subject, detail, self._reference.recording, trains=bool(self._differentiable))
         values = self._eager.results.values()
         is_about_python = subject in values and not torch.is_tensor(values[str(subject)])
@@ -223,7 +227,7 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
     needs = call.function.needs
     while True:
         reference = EagerReference(Recording(roots, _make_call, needs))
-        reference.draws = call.function.usual_draws.get(call.series, [])  # if the guess is right, it saves a replay
+        reference.draws = guess_draws(call)
         try:
             if (eager := reference.run()).returns_generator:
                 reference.run(uses_up_generators=True)  # to record the globals that the generator uses, too
@@ -235,13 +239,6 @@ def _first_replay(call: WatchedCall, roots: Values) -> tuple[EagerReference, Rep
             needs.sharing = Sharing(needs.sharing + 1)
         except NeedsGradients:
             needs.gradients = True
-
-
-def _drawn_by_one_graph(draws: list[GraphDraws], before: States, after: States) -> list[GraphDraws]:
-    """If one graph has drawn all of a call's random numbers, return its draws in a form that fits a later call too."""
-    if len(draws) == 1 and draws[0].states and all(map(are_same_states, draws[0].states, (before, after))):
-        return [replace(draws[0], states=None)]
-    return []
 
 
 def _make_call(roots: Values) -> Any:

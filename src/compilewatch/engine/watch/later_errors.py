@@ -36,18 +36,18 @@ _RESTRICTIONS = (
     _Restriction("changing its result in place", autograd.is_frozen_view, autograd.is_about_a_compiled_view),
     _Restriction("using its result as a contiguous tensor", _is_strided, _is_about_strides),
 )
-Restricted = set[tuple[_Restriction, str]]  # with the paths of the outputs
+Restricted = set[_Restriction]
 _latest: dict[_Restriction, WatchedCall] = {}  # the last checked call with such a result
 
 
 def restricted_among(outputs: dict[str, Any]) -> Restricted:
-    return {(each, path) for each in _RESTRICTIONS for path, value in outputs.items() if each.applies_to(value)}
+    return {each for each in _RESTRICTIONS if any(map(each.applies_to, outputs.values()))}
 
 
 def note(call: WatchedCall, in_eager: Restricted, outputs: dict[str, Any]) -> None:
     """Remember the call if it alone has such a result. If eager has one too, the program may be at fault."""
-    _latest.update({restriction: call for restriction, _ in restricted_among(outputs)})
-    for restriction, _ in in_eager:
+    _latest.update(dict.fromkeys(restricted_among(outputs), call))
+    for restriction in in_eager:
         _latest.pop(restriction, None)
 
 

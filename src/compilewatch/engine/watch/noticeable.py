@@ -13,7 +13,7 @@ from compilewatch.engine.internals import replay
 from compilewatch.engine.internals.tensor_kinds import has_plain_storage
 from compilewatch.engine.internals.torch_state import read_depths, read_settings
 from compilewatch.engine.process.phases import describe_error
-from compilewatch.engine.replay.generators import RandomState, is_same_state
+from compilewatch.engine.replay.descriptions import LengthPath, RequiresGradPath, type_path
 from compilewatch.engine.replay.recording import Replay
 from compilewatch.engine.replay.results import Results
 from compilewatch.engine.watch.suspects import ABSENT, SuspectValues, are_equal
@@ -31,14 +31,14 @@ def compare_values(eager: Replay, real: Results, changed: Set[str] = frozenset()
     for path in expected.outputs | real.outputs:
         suspects.compare("output", path, expected.outputs.get(path, ABSENT), real.outputs.get(path, ABSENT))
     for path in _state_that_must_match(eager, real, changed):
-        if path.endswith(".requires_grad") and any(_get(each, path) is None for each in (expected, real)):
+        if isinstance(path, RequiresGradPath) and any(_get(each, path) is None for each in (expected, real)):
             continue
         before = eager.before.get(path) if path in eager.kept_tensors else None
         suspects.compare("buffer", path, _get(expected, path), _get(real, path), before)
     for path, value in () if eager.asks_whether_compiled else expected.about_outputs.items():
         # `structural_mismatch` tells whether a gradient is lost.
         actual = real.about_outputs.get(path, ABSENT)
-        if actual is not ABSENT and (not path.endswith(".requires_grad") or (value, actual) == (False, True)):
+        if actual is not ABSENT and (not isinstance(path, RequiresGradPath) or (value, actual) == (False, True)):
             suspects.compare("buffer", path, value, actual)
     for name, value in expected.settings.items():
         if "cache" not in name:  # a replay turns autocast's cache off
@@ -82,16 +82,6 @@ def structural_mismatch(eager: Replay, real: Results, differentiable: set[str]) 
     return None
 
 
-def other_python_draws(eager: Replay, before: RandomState, after: RandomState) -> Verdict | None:
-    """Compare Python's generator, if eager has drawn from it. Dynamo promises the same draws, unlike Inductor."""
-    if eager.asks_whether_compiled or any(
-        is_same_state("python", eager.random_state, each) for each in (before, after)
-    ):
-        return None
-    detail = "it leaves Python's random generator in another state than eager does"
-    return Verdict("mismatch", detail, "mutation", tensor="random")
-
-
 def other_strides(eager: Replay, real: Results) -> Verdict | None:
     for path, expected in eager.results.outputs.items():
         actual: Any = real.outputs.get(path)
@@ -111,13 +101,13 @@ def _state_that_must_match(eager: Replay, real: Results, changed: Set[str]) -> I
     for path in expected | real.state:
         value = expected.get(path, ABSENT)
         is_changed_by_eager = path not in eager.kept_tensors and not are_equal(eager.before.get(path, ABSENT), value)
-        is_new = value is ABSENT and f"the type of {path}" in changed  # a tensor is not among the `changed` itself
+        is_new = value is ABSENT and type_path(path) in changed  # a tensor is not among the `changed` itself
         if is_changed_by_eager or path in changed or is_new or (path in real.state and torch.is_tensor(value)):
             yield path
 
 
 def _get(results: Results, path: str) -> Any:
-    return results.state.get(path, 0 if path.startswith("len(") else ABSENT)
+    return results.state.get(path, 0 if isinstance(path, LengthPath) else ABSENT)
 
 
 def _overlapping(values: dict[str, Any], paths: list[str], new: set[str]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ import torch
 from compilewatch.engine.checking.verdict import Verdict
 from compilewatch.engine.internals import autograd, operators
 from compilewatch.engine.internals.inductor_draws import GraphDraws, InductorDraws, with_kernels
+from compilewatch.engine.replay.descriptions import LengthPath
 from compilewatch.engine.replay.foreign_operators import ForeignCalls, Substitutes
 from compilewatch.engine.replay.memory_limit import MemoryLimit
 from compilewatch.engine.replay.operator_guard import run_plainly
@@ -78,7 +79,7 @@ class EagerReference:
         def rerun(receive: Receiver, float64: bool) -> None:
             results = self._run_without_error(float64=float64).results
             settings = {name: str(value) for name, value in results.settings.items()}
-            emptied = {path: 0 for path in suspects.paths if path.startswith("len(")}
+            emptied = {path: 0 for path in suspects.paths if isinstance(path, LengthPath)}
             for path, value in (emptied | settings | results.values() | self._eager_arguments()).items():
                 receive(path, value)
 

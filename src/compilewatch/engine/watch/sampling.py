@@ -13,6 +13,7 @@ _MAX_SIGNATURES = 16  # of one series; a program with dynamic shapes has no end 
 # are ever further apart, and a lasting fault is still seen.
 _RESERVED_SHARE, _MIN_SPACING = 0.5, 0.05
 _CHECKS_SET_ASIDE = 3  # for the calls to come that are checked whatever the budget
+_COST_IN_DOUBT = 4  # in ordinary checks: a near tie needs further eager runs, and a check cannot stop halfway
 
 
 @dataclass(eq=False)
@@ -62,9 +63,9 @@ class Budget:
         left = self.seconds_left(series) - _CHECKS_SET_ASIDE * series.last_cost
         if left > _RESERVED_SHARE * self._free_seconds / len(self._series):
             return True
-        return left > series.last_cost and series.calls > series.last_checked * (
-            1 + max(_MIN_SPACING, 2 * series.last_cost / left)
-        )
+        if left <= _COST_IN_DOUBT * series.last_cost:
+            return False
+        return series.calls > series.last_checked * (1 + max(_MIN_SPACING, 2 * series.last_cost / left))
 
     def allows_timing(self, series: CallSeries) -> bool:
         """Return whether a call that is being checked may be timed in eager too. The first call is never typical."""

@@ -59,7 +59,7 @@ class CallSaver:
             place=function.place[1:],
             trains=finding.trains,
             gradients=finding.gradients,
-            blamed=finding.subject if isinstance(finding.subject, str) else None,
+            blamed=str(finding.subject) if isinstance(finding.subject, str) else None,
             earlier=[] if call.has_compiled and call.number == 1 else saving.earlier.get(finding.graph, []),
             # Inductor sets this variable itself, when it first uses its cache.
             cache=os.environ.get("TORCHINDUCTOR_CACHE_DIR") if may_be_cached else None,

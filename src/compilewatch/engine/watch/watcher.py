@@ -15,7 +15,7 @@ import torch
 from compilewatch.contract.program_runs import Place
 from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import get_device
-from compilewatch.engine.internals import autograd, dynamo, interception
+from compilewatch.engine.internals import autograd, distributions, dynamo, interception
 from compilewatch.engine.internals.captured import CapturedGraph
 from compilewatch.engine.internals.packages import Package, intercept_packages
 from compilewatch.engine.machine import describe_environment
@@ -74,7 +74,8 @@ class Watcher:
     def start(self) -> None:
         enter = self._patches.enter_context
         self._events = enter(dynamo.record_events())
-        enter(interception.intercept_compiled_functions(self.wrap))
+        enter(interception.intercept_compiled_functions(self.wrapper_for))
+        enter(distributions.follow_validation())
         enter(interception.follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
         if self._instructions.check or self._whole_run.needs_backward_passes:
@@ -107,26 +108,30 @@ class Watcher:
             self.start()
             self._is_watching = was_watching
 
-    def wrap(self, compiled: Function, original: Function, settings: dict[str, Any] | None) -> Function:
+    def wrapper_for(self, original: Function, settings: dict[str, Any] | None) -> interception.Wrapper:
         function = module = None
         with self._reporter.own_faults():
             if settings is not None and not this_thread.is_replaying:
                 function, module = self._function_at(place_of(original), settings), interception.module_of(original)
-        if function and self._instructions.options.is_eager:
-            compiled = original
         instance = object()
 
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            if this_thread.is_replaying:
-                return original(*args, **kwargs)
-            if function is None or self._thread.call is not None:  # a call inside another is part of that one
-                return compiled(*args, **kwargs)
-            make_call = partial(self._call, function, module, compiled, original, args, kwargs)
-            if not self._is_watching:
-                return make_call()
-            return self._whole_run.call(function, instance, module, make_call, (args, kwargs))
+        def wrap(compiled: Function) -> Function:
+            if function and self._instructions.options.is_eager:
+                compiled = original
 
-        return watched
+            def watched(*args: Any, **kwargs: Any) -> Any:
+                if this_thread.is_replaying:
+                    return original(*args, **kwargs)
+                if function is None or self._thread.call is not None:  # a call inside another is part of that one
+                    return compiled(*args, **kwargs)
+                make_call = partial(self._call, function, module, compiled, original, args, kwargs)
+                if not self._is_watching:
+                    return make_call()
+                return self._whole_run.call(function, instance, module, make_call, (args, kwargs))
+
+            return watched
+
+        return wrap
 
     def wrap_graph(self, code: CodeType, graph: CapturedGraph | Exception, compiled: Function) -> Function:
         if this_thread.is_replaying:
