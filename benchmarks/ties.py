@@ -98,7 +98,7 @@ def calls(network, seed, compiler=None, *, float64=False, planted=0):
     def build(**_):
         torch.manual_seed(seed)
         model, inputs = NETWORKS[network]()
-        return model, (inputs,), {}, None
+        return model, (inputs,), {}, {}
 
     settings = ModelSettings({}, None, trains=True, device="cpu", dtype=None, autocast=None, variant=Variant())
     workload = Training(build_instance(build, settings, float64=float64), compiler)

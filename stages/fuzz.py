@@ -40,6 +40,8 @@ def _outcome(campaign: Campaign, case: Case, cpu_s: float) -> Outcome:
     """A campaign passes if it could search. Its faults are cases of their own, which fail."""
     counts = {"programs": campaign.programs, "failures": campaign.failures, "faults": len(campaign.found)}
     detail = f"seed {campaign.seed}: " + ", ".join(f"{name} {count}" for name, count in counts.items())
+    if campaign.unconfirmed:
+        detail += f"; {campaign.unconfirmed} of the failures could not be confirmed, and may be further faults"
     if not campaign.programs:
         detail = f"no program could be checked: {campaign.problem or 'the time ran out, so raise fuzz.minutes'}"
     return Outcome(

@@ -83,3 +83,10 @@ def test_later_nights_say_whether_a_fault_is_still_there(measure, first_night):
     assert states() == {"fixed"}
     assert all(each.is_fixed for each in kept_faults(first_night.home, "cpu"))  # and so they are no longer avoided
     assert "Fuzzing" in render_report(first_night.home, None, "html")
+
+
+@pytest.mark.slow
+def test_failures_that_do_not_show_alone_are_counted(measure):
+    [campaign] = measure(**settings("faulty_backends:wrong_only_in_a_large_graph")).rows("from campaigns")
+    assert campaign["failures"] > campaign["faults"] == 0
+    assert f"{campaign['failures']} of the failures could not be confirmed" in campaign["detail"]

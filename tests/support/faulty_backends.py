@@ -90,3 +90,12 @@ def dropped_mutation(graph, inputs):
 
 def raising(graph, inputs):
     raise NotImplementedError("cannot lower this")
+
+
+def wrong_only_in_a_large_graph(graph, inputs):
+    is_large = len(graph.graph.nodes) > 100
+    return lambda *args: [each + 1 if is_large and _is_float(each) else each for each in graph(*args)]
+
+
+def _is_float(value):
+    return torch.is_tensor(value) and value.is_floating_point()

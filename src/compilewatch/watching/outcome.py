@@ -67,7 +67,10 @@ def read_outcome(
     status, detail = (
         _wrong_result(program)
         or _failure(end, cut_short, {activity for _, activity in processes})
-        or (start.is_eager and ("inconclusive", "the compiler was off"))
+        or (
+            start.is_eager
+            and ("inconclusive", "it ran as the reference, with the compiler off, so there was nothing to check")
+        )
         or _not_all_seen(folder, end, logs)
         or _targets_not_seen(start, events, folder)
         or _nothing_proven(program, folder)

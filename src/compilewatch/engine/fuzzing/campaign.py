@@ -48,6 +48,7 @@ class Campaign:
     on_fault: Callable[[Fault], None]
     programs: int = 0  # that were checked with the variant's own backend
     failures: int = 0
+    unconfirmed: int = 0  # failures that did not show again in a fresh process, or before the time ran out
     found: list[Fault] = field(default_factory=list)  # not the known ones
     problem: str | None = None  # the last reason why a batch proved nothing
 
@@ -73,9 +74,10 @@ class Campaign:
         if batch:
             failed += yield from self._failures_among(batch, trials)
         self.failures += len(failed)
+        self.unconfirmed += len(failed)
         for program, verdict in failed:
-            if not self._is_known(program, verdict):
-                yield from self._look_into(program, verdict, trials)
+            if self._is_known(program, verdict) or (yield from self._look_into(program, verdict, trials)):
+                self.unconfirmed -= 1
 
     def _failures_among(
         self, programs: list[GeneratedProgram], trials: Trials
@@ -97,25 +99,27 @@ class Campaign:
         is_known_error = any(verdict.raised_by == each.raised_by != () for each in (*self.known, *self.found))
         return is_known_error or any(each <= traits for each in self._avoided)
 
-    def _look_into(self, program: GeneratedProgram, seen: Verdict, trials: Trials) -> Search[None]:
+    def _look_into(self, program: GeneratedProgram, seen: Verdict, trials: Trials) -> Search[bool]:
+        """Return whether the failure has led to a fault, new or known."""
         quickly = partial(_reduce_here, program, seen, self.model, trials.new_folder())
         if isinstance(fault := (yield from trials.run(None, quickly)), Verdict):  # then each try needs its own process
             fault = yield from reduced_fault(program, seen, self.model, trials)
         if fault is None:
-            return
+            return False
         self._avoided.add(traits_of(fault.program))
         if fault.layer not in ("inductor", "decompositions") and self._has_fault_like(fault):
-            return
+            return True
         verdict = yield from check_once(fault.program, self.model, trials)
         if verdict.status not in FAULTS:
-            return
+            return False
         fault = yield from with_culprit(fault, verdict, self.model, trials)
         if self._has_fault_like(fault):
-            return
+            return True
         output = yield from script_output(fault.program, self.model, verdict, trials.new_folder() / "script.py", trials)
         if output is not None and not self._has_fault_like(fault):  # another hunt may have found it meanwhile
             self.found.append(fault)
             self.on_fault(fault)
+        return output is not None
 
     def _has_fault_like(self, fault: Fault) -> bool:
         others = [*self.known, *self.found]

@@ -17,7 +17,7 @@ from torch._dynamo.output_graph import OutputGraph
 from torch._functorch import config as functorch_config
 from torch._inductor import codecache, config, scheduler
 from torch._inductor.codegen import cpp, triton
-from torch._inductor.utils import sympy_product
+from torch._inductor.utils import Placeholder, sympy_product
 from torch._inductor.virtualized import V
 from torch.fx import Node
 
@@ -28,6 +28,7 @@ _CALLED = r"(?:extern_kernels|aten|torch\.ops|inductor_ops|_quantized)[\w.]+|cpp
 _LAST_SUM = r"workspace_\w+\[.*\]\.view"  # an eager operator adds up the partial results of a mixed-order reduction
 _CALL = re.compile(rf"(\s+)((?:\w+ = )?({_CALLED}|{_LAST_SUM})\(.*)")  # indentation, statement, and what it calls
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (.+)')
+_NAME_TO_COME = re.compile("|".join(re.escape(str(each)) for each in Placeholder))
 _RANGE = "__import__('torch')._C._profiler._RecordFunctionFast"
 _TUNED_LIBRARIES = ("extern_kernels.", "torch.ops.mkl", "torch.ops.onednn", "scaled_dot_product", "convolution")
 _MAX_SEARCHED_NODES = 8
@@ -70,9 +71,9 @@ def recording_origins() -> Iterator[Origins]:
         def define_kernel(self: object, code: str, nodes: Any, *args: Any, **kwargs: Any) -> Any:
             name = define(self, code, nodes, *args, **kwargs)
             inner = [each for node in nodes if hasattr(node, "get_nodes") for each in node.get_nodes() if each.node]
-            mark(
-                Launch([_operator(fx, each in scalar_nodes) for each in inner for fx in each.node.origins], name, code)
-            )
+            operators = [_operator(fx, each in scalar_nodes) for each in inner for fx in each.node.origins]
+            # Its own name has a number, which would make the same kernel differ between two compiles.
+            mark(Launch(operators, name, _NAME_TO_COME.sub("kernel", code)))
             return name
 
         return define_kernel

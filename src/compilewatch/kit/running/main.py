@@ -78,7 +78,8 @@ def _run(kit: KitFolder, output: Path, options: argparse.Namespace, progress: Pr
         for stage in plan.stages:
             run.run_stage(stage)
     statuses = Counter(outcome.status for outcome in journal.outcomes.values())
-    print(f"Run {journal.run_id}: {', '.join(f'{count} {status}' for status, count in statuses.most_common())}.")
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+    print(f"Run {journal.run_id} has a result for each stage of each case: {counts}.")
     print(f"Next, where compilewatch is installed: compilewatch import {output.name}")
 
 
