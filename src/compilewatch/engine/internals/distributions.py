@@ -20,8 +20,9 @@ def follow_validation() -> contextlib.AbstractContextManager[Any]:
     set_default = Distribution.set_default_validate_args
 
     def on_set(value: bool) -> None:
-        is_dynamo = sys._getframe(1).f_globals is vars(eval_frame)
-        _Validation.is_off_only_for_dynamo = is_dynamo and Distribution._validate_args
+        if not torch.compiler.is_dynamo_compiling():  # it could not trace this
+            is_dynamo = sys._getframe(1).f_globals is vars(eval_frame)
+            _Validation.is_off_only_for_dynamo = is_dynamo and Distribution._validate_args
         set_default(value)
 
     return patch.object(Distribution, "set_default_validate_args", staticmethod(on_set))
