@@ -189,3 +189,17 @@ for step in range(6):
     outcome, folder = watch(["python", "-c", source], free_seconds=1e6)
     # The layer's two parameters, and the small copy of the call that compiled, which a saved call may need.
     assert (outcome.program.checked_calls, set((folder / "counts").read_text().split())) == (6, {"4"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "status", "detail"),
+    [
+        ("functools.wraps(once := torch.compile(double))(lambda x: once(x))", "error", "double: torch.compile itself"),
+        ("'no function'", "eager_error", "the program exited with status 1"),
+    ],
+)
+def test_torch_compile_itself_raises(watch, target, status, detail):
+    program = f"import functools, torch\ndef double(x): return 2 * x\ntorch.compile({target})"
+    outcome, _ = watch(["python", "-c", program])
+    assert (outcome.status, outcome.detail[: len(detail)]) == (status, detail)

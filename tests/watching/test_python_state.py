@@ -30,6 +30,7 @@ EXPECTED = {
     "imports_a_library": "output is off by",
     "logs_other_numbers": "lines[0] is 'shares tensor([6., 6.])', and 'shares tensor([2., 2.])' in eager",
     "escapes_its_handler": "RuntimeError: index out of bounds. The program expects eager's IndexError",
+    "meets_another_handler": "RuntimeError: index out of bounds. The program expects eager's IndexError",
     "Shifted": "output is off by inf, and by 0 in eager. Global module hooks run once more",
     "Doubled": "output is off by 1,",
     "invalid_spread": "a distribution has no `validate_args=True`, so the compiled code returns a result",

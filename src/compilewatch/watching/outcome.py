@@ -143,7 +143,8 @@ def _wrong_result(program: Program) -> tuple[Status, str] | None:
         if found := [each for each in program.findings if each.kind == status]:
             first = min(found, key=lambda each: each.call or 0)
             rank = "" if first.rank is None else f" on rank {first.rank}"
-            return status, f"call {first.call} of {first.function}{rank}: {first.detail}"
+            call = f"call {first.call} of " if first.call else ""
+            return status, f"{call}{first.function}{rank}: {first.detail}"
     return None
 
 

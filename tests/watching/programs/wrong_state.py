@@ -197,6 +197,33 @@ def meets_its_handler(x, index):
     return x[index]
 
 
+@torch.compile(backend=with_runtime_errors)
+def meets_another_handler(x, index):
+    return x[index]
+
+
+@torch.compile(backend=with_runtime_errors)
+def meets_a_handler_like_eagers(x, index):
+    return x[index]
+
+
+try:
+    meets_another_handler(torch.ones(2), torch.tensor([5]))
+except LookupError:
+    print("dropped")
+except Exception:
+    print("kept")
+try:
+    try:
+        meets_a_handler_like_eagers(torch.ones(2), torch.tensor([5]))
+    except IndexError:
+        raise
+except IndexError:
+    print("dropped")
+except RuntimeError:
+    print("dropped")
+
+
 def look_up(function):
     with contextlib.suppress(IndexError):
         function(torch.ones(2), torch.tensor([5]))

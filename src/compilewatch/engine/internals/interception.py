@@ -65,21 +65,29 @@ def never_compile(function: Any) -> None:
 
 
 @contextlib.contextmanager
-def intercept_compiled_functions(wrapper_for: Callable[[Function, dict[str, Any] | None], Wrapper]) -> Iterator[None]:
+def intercept_compiled_functions(
+    wrapper_for: Callable[[Function, dict[str, Any] | None], Wrapper], on_failure: Callable[[Function, Exception], None]
+) -> Iterator[None]:
     """Replace each function that torch.compile returns with `wrapper_for(original, settings)(compiled)`.
 
     Every way to compile comes here, since a compiled module's `forward` is such a function. `settings` has
     torch.compile's arguments. It is None where torch compiles for its own purposes, as `torch.cond` does.
+    `on_failure` gets the function and the exception if torch.compile itself raises for the program.
     """
     eval_frame.skip_code(_HIDDEN_CODE)
     optimize = eval_frame.OptimizeContext.__call__
 
     def on_optimize(context: Any, target: Any) -> Any:
-        compiled = optimize(context, target)
+        is_programs = not context.export and not _caller_file().startswith(_TORCH)
+        try:
+            compiled = optimize(context, target)
+        except Exception as error:
+            if is_programs and callable(target):
+                on_failure(target, error)
+            raise
         if type(compiled) is not FunctionType:
             return compiled
         original = eval_frame.innermost_fn(target)
-        is_programs = not context.export and not _caller_file().startswith(_TORCH)
         wrap = wrapper_for(original, _settings(context) if is_programs else None)
         result: Any = hidden_from_dynamo(wrap(compiled))
         # With these attributes, Dynamo unwraps or inlines the result as it would `compiled`.

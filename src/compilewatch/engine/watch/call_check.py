@@ -108,7 +108,8 @@ class CallCheck:
             self._report("error", type(error), describe_error(error))
             return
         is_eagers_own = eager_refuses_too or self._eager.is_codes_error
-        if is_eagers_own and (expected := calling_code.handles_only(self._eager.error, error)):
+        if is_eagers_own and calling_code.is_handled_otherwise(self._eager.error, error):
+            expected = type(self._eager.error).__name__
             self._report("error", type(error), f"{describe_error(error)}. The program expects eager's {expected}")
         elif type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
             self._report("mismatch", verdict.tensor, f"after an exception, {verdict.detail}")

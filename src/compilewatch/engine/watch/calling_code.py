@@ -1,26 +1,77 @@
-"""Tell from the names in the code that made a call whether it depends on a difference that harms few programs."""
+"""Tell from the code that made a call whether it depends on a difference that harms few programs."""
 
+import ast
+import inspect
+import linecache
 import sys
 import traceback
 from collections.abc import Iterator
+from types import FrameType
+from typing import Any
 
 from compilewatch.engine.origins import Origin, origin_of_file
 
+_Classes = tuple[type[BaseException], ...]
+_Handler = tuple[_Classes, object]  # what it catches, and a value that is equal for handlers with the same effect
 
-def handles_only(in_eager: Exception, real: Exception) -> str | None:
-    """Return the class by which it would catch eager's exception, if the real one gets past that handler."""
-    expected, actual = ({each.__name__ for each in type(error).__mro__[:-1]} for error in (in_eager, real))
-    for names in _names_of_callers():
-        if handled := (actual | expected).intersection(names):
-            return None if handled & actual else min(handled)
-    return None
+
+def is_handled_otherwise(in_eager: Exception, real: Exception) -> bool:
+    """Return whether the callers would catch eager's exception, and do something else with the real one."""
+    handlers = [each for frame in _callers(Origin.USER, Origin.LIBRARY) for each in _handlers_around(frame)]
+    expected, actual = (
+        next((action for classes, action in handlers if isinstance(error, classes)), None) for error in (in_eager, real)
+    )
+    return expected is not None and actual != expected
 
 
 def reads_in_memory_order() -> bool:
     """Return whether it may get other values from a tensor with other strides. Most uses would raise instead."""
-    return any("as_strided" in names for names in _names_of_callers())
+    return any("as_strided" in frame.f_code.co_names for frame in _callers(Origin.USER))
 
 
-def _names_of_callers() -> Iterator[tuple[str, ...]]:
-    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    return (code.co_names for code in callers if origin_of_file(code.co_filename) is Origin.USER)
+def _callers(*origins: Origin) -> Iterator[FrameType]:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return (frame for frame in frames if origin_of_file(frame.f_code.co_filename) in origins)
+
+
+def _handlers_around(frame: FrameType) -> Iterator[_Handler]:
+    """Yield the handlers that an exception from a frame's present line would meet, in that order."""
+    for block in reversed(_blocks_around(frame)):
+        if isinstance(block, ast.Try):
+            for handler in block.handlers:
+                last = handler.body[-1]
+                if not (isinstance(last, ast.Raise) and last.exc is None):  # that passes the exception on
+                    classes = _exception_classes(handler.type, frame) if handler.type else (BaseException,)
+                    yield classes, (block, *map(ast.dump, handler.body))
+        else:  # as in `with suppress(KeyError)` or `with pytest.raises(KeyError)`
+            for call in (item.context_expr for item in reversed(block.items)):
+                if isinstance(call, ast.Call):
+                    yield _exception_classes(ast.Tuple(call.args), frame), call
+
+
+def _blocks_around(frame: FrameType) -> list[ast.Try | ast.With]:
+    """Return the frame's own `try` and `with` statements whose body it is in, outermost first."""
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    except SyntaxError:  # the file has been edited since
+        return []
+    blocks = (node for node in ast.walk(tree) if isinstance(node, ast.Try | ast.With))
+    own = (each for each in blocks if each.lineno >= frame.f_code.co_firstlineno)
+    return [each for each in own if each.body[0].lineno <= frame.f_lineno <= (each.body[-1].end_lineno or 0)]
+
+
+def _exception_classes(node: ast.expr, frame: FrameType) -> _Classes:
+    if isinstance(node, ast.Tuple):
+        return tuple(each for item in node.elts for each in _exception_classes(item, frame))
+    named = value if type(value := _look_up(node, frame)) is tuple else (value,)
+    return tuple(each for each in named if isinstance(each, type) and issubclass(each, BaseException))
+
+
+def _look_up(node: ast.expr, frame: FrameType) -> Any:
+    """Return what a dotted name means, or None. This runs none of the program's code."""
+    if isinstance(node, ast.Attribute):
+        return inspect.getattr_static(_look_up(node.value, frame), node.attr, None)
+    if not isinstance(node, ast.Name):
+        return None
+    # Reading `f_locals` would keep the frame's tensors alive, so a local name is not looked up.
+    return frame.f_globals.get(node.id, frame.f_builtins.get(node.id))

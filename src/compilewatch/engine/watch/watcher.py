@@ -74,7 +74,7 @@ class Watcher:
     def start(self) -> None:
         enter = self._patches.enter_context
         self._events = enter(dynamo.record_events())
-        enter(interception.intercept_compiled_functions(self.wrapper_for))
+        enter(interception.intercept_compiled_functions(self.wrapper_for, self.on_refusal_to_compile))
         enter(distributions.follow_validation())
         enter(interception.follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
@@ -202,6 +202,12 @@ class Watcher:
                 self._reporter.log.write("compile", function.place, **compiled)
             if hashes := self._sources.new_hashes():  # whatever was traced has been imported by now
                 self._reporter.log.write("sources", None, hashes=hashes)
+
+    def on_refusal_to_compile(self, original: Function, error: Exception) -> None:
+        with self._reporter.own_faults():
+            if not this_thread.is_replaying:
+                detail = f"torch.compile itself raises {describe_error(error)}"
+                self._reporter.log.write("error", place_of(original), call=None, detail=detail)
 
     def on_recompile_limit(self, code: CodeType) -> None:
         with self._reporter.own_faults():

@@ -214,7 +214,8 @@ class NumbersComparison:
         for each in sorted(program.findings if program else [], key=lambda each: each.call or 0):
             if each.kind in ("mismatch", "error"):
                 call = calls.get((each.rank, each.function or "", each.call or 0))
-                step, detail = call and self._words.step(call), f"call {each.call} of {each.function}: {each.detail}"
+                where = f"call {each.call} of {each.function}" if each.call else each.function
+                step, detail = call and self._words.step(call), f"{where}: {each.detail}"
                 found.setdefault(
                     each.rank, Divergence(rank=each.rank, step=step, file=each.file, line=each.line, detail=detail)
                 )
