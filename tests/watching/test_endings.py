@@ -203,3 +203,25 @@ def test_torch_compile_itself_raises(watch, target, status, detail):
     program = f"import functools, torch\ndef double(x): return 2 * x\ntorch.compile({target})"
     outcome, _ = watch(["python", "-c", program])
     assert (outcome.status, outcome.detail[: len(detail)]) == (status, detail)
+
+
+DIES_AS_IN_EAGER = """
+import torch
+seen = []
+
+@torch.compile(backend="eager")
+def look_up(x, index):
+    seen.append(1)
+    return x[index]
+
+try:
+    look_up(torch.ones(2), torch.tensor([5]))
+except IndexError as error:
+    raise error
+"""
+
+
+@pytest.mark.slow
+def test_a_lost_side_effect_does_not_count_if_the_program_dies_of_its_own_error(watch, tmp_path):
+    (script := tmp_path / "serve.py").write_text(DIES_AS_IN_EAGER)
+    assert watch(["python", str(script)])[0].status == "eager_error"

@@ -290,3 +290,40 @@ def validation_declined(x):
 invalid_spread(torch.ones(2)), valid_spread(torch.ones(2))
 torch.distributions.Distribution.set_default_validate_args(False)
 validation_declined(torch.ones(2))
+
+
+served = SimpleNamespace(requests=0, gains=random.Random(0))
+
+
+@torch.compile(backend="eager")
+def counts_before_it_fails(x, index):
+    served.requests += 1
+    return x[index]
+
+
+@torch.compile(backend="eager")
+def draws_after_it_fails(x, index):
+    return x[index] * served.gains.random()
+
+
+@torch.compile(backend="eager")
+def fails_before_it_counts(x, index):
+    result = x[index]
+    served.requests += 1
+    return result
+
+
+for function in (counts_before_it_fails, draws_after_it_fails, fails_before_it_counts):
+    look_up(function)
+
+
+class LazyAndRandom(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.LazyLinear(256)
+
+    def forward(self, x):
+        return self.linear(x) * torch.rand(256)  # Dynamo undoes the draws of the weights, so this repeats them
+
+
+torch.compile(LazyAndRandom(), backend="eager")(torch.ones(4))

@@ -111,8 +111,24 @@ class CallCheck:
         if is_eagers_own and calling_code.is_handled_otherwise(self._eager.error, error):
             expected = type(self._eager.error).__name__
             self._report("error", type(error), f"{describe_error(error)}. The program expects eager's {expected}")
-        elif type(error) is type(self._eager.error) and (verdict := noticeable.state_left_behind(self._eager)):
+        elif type(error) is type(self._eager.error) and (verdict := self._state_after_failure(error)):
             self._report("mismatch", verdict.tensor, f"after an exception, {verdict.detail}")
+
+    def _state_after_failure(self, error: Exception) -> Verdict | None:
+        """Compare what is left after an exception that eager raises too. Only a program that goes on can notice."""
+        reference, eager = self._reference, self._eager
+        if left_behind := noticeable.state_left_behind(eager):
+            return left_behind
+        if not (eager.is_operators_error or eager.is_codes_error) or not calling_code.catches(error):
+            return None
+        draws, is_alone = CallDraws(self._call, reference), not another_thread_runs_users_code()
+        self._call.has_unknown_draws = True  # the graph that raised has not told what it drew
+        reference.recording.require_unchanged()
+        reference.expected_error = type(error)
+        verdict = reference.judge(
+            self._compare(eager, reference.recording.real_results(None), is_alone=is_alone), eager
+        )
+        return verdict if verdict.status == "mismatch" and not draws.may_differ(eager, is_alone=is_alone) else None
 
     def judge(self, returned: Any) -> None:
         """The real call has returned. Judge its results, and wait for its backward pass."""

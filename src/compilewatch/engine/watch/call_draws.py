@@ -35,7 +35,11 @@ class CallDraws:
         """Return whether other random numbers could explain a difference from this replay."""
         if is_same_state("torch", eager.random_state, self._before):
             return False
-        has_same_draws = is_same_state("torch", eager.random_state, self._after) and not self._call.has_unknown_draws
+        call = self._call
+        # If every graph draws what it would in eager, only Dynamo can have moved the generator, and that is a fault.
+        has_eagers_graphs = call.keeps_stream and not (call.draws or eager.asks_whether_compiled)
+        ends_alike = is_same_state("torch", eager.random_state, self._after)
+        has_same_draws = (ends_alike or has_eagers_graphs) and not call.has_unknown_draws
         return not (is_alone and (has_same_draws or is_same_state("torch", self._before, self._after)))
 
     def refusal_for_numpy(self, eager: Replay) -> CannotCheck | None:

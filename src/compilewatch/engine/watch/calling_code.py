@@ -17,16 +17,23 @@ _Handler = tuple[_Classes, object]  # what it catches, and a value that is equal
 
 def is_handled_otherwise(in_eager: Exception, real: Exception) -> bool:
     """Return whether the callers would catch eager's exception, and do something else with the real one."""
-    handlers = [each for frame in _callers(Origin.USER, Origin.LIBRARY) for each in _handlers_around(frame)]
-    expected, actual = (
-        next((action for classes, action in handlers if isinstance(error, classes)), None) for error in (in_eager, real)
-    )
+    expected, actual = _effects_of(in_eager, real)
     return expected is not None and actual != expected
+
+
+def catches(error: Exception) -> bool:
+    """Return whether the callers have a handler that does not just pass this exception on."""
+    return _effects_of(error) != [None]
 
 
 def reads_in_memory_order() -> bool:
     """Return whether it may get other values from a tensor with other strides. Most uses would raise instead."""
     return any("as_strided" in frame.f_code.co_names for frame in _callers(Origin.USER))
+
+
+def _effects_of(*errors: Exception) -> list[object]:
+    handlers = [each for frame in _callers(Origin.USER, Origin.LIBRARY) for each in _handlers_around(frame)]
+    return [next((effect for classes, effect in handlers if isinstance(error, classes)), None) for error in errors]
 
 
 def _callers(*origins: Origin) -> Iterator[FrameType]:
@@ -39,14 +46,19 @@ def _handlers_around(frame: FrameType) -> Iterator[_Handler]:
     for block in reversed(_blocks_around(frame)):
         if isinstance(block, ast.Try):
             for handler in block.handlers:
-                last = handler.body[-1]
-                if not (isinstance(last, ast.Raise) and last.exc is None):  # that passes the exception on
+                if not _passes_on(handler):
                     classes = _exception_classes(handler.type, frame) if handler.type else (BaseException,)
                     yield classes, (block, *map(ast.dump, handler.body))
         else:  # as in `with suppress(KeyError)` or `with pytest.raises(KeyError)`
             for call in (item.context_expr for item in reversed(block.items)):
                 if isinstance(call, ast.Call):
                     yield _exception_classes(ast.Tuple(call.args), frame), call
+
+
+def _passes_on(handler: ast.ExceptHandler) -> bool:
+    """Return whether a handler ends by raising the same exception again."""
+    last = handler.body[-1]
+    return isinstance(last, ast.Raise) and (last.exc is None or ast.unparse(last.exc) == handler.name)
 
 
 def _blocks_around(frame: FrameType) -> list[ast.Try | ast.With]:

@@ -85,6 +85,7 @@ class WatchedCall:
     graphs: dict[GraphProgress, CodeType | None] = field(default_factory=dict)  # those that ran, and their frames' code
     draws: list[GraphDraws] = field(default_factory=list)  # of those that drew Inductor's random numbers
     has_unknown_draws: bool = False
+    keeps_stream: bool = True  # whether each of its graphs takes as many random numbers as in eager
     has_checked_a_graph: bool = False
     graph_refusal: CannotCheck | None = None
     eager_error: Exception | None = None  # what the replay raised

@@ -177,6 +177,7 @@ class _GraphCall:
         elif checks_forward:
             call.graph_refusal = self._refusal
             progress.attempts.note_failure()
+        call.keeps_stream &= randomness.keeps_stream
         if not are_same_states(*self._drawn):
             call.has_unknown_draws |= not randomness.is_proven
             if randomness.draws:

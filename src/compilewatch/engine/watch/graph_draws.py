@@ -27,6 +27,7 @@ class GraphRandomness:
         self._second_opinion: Verdict | None = None
         self.draws: GraphDraws | None = None  # None if they are eager's
         self.is_random = self.is_proven = False
+        self.keeps_stream = False  # True once it has left the generators as its eager run does
 
     def judge(
         self, reference: EagerReference, plain: Replay, real: Results, drawn: tuple[States, States]
@@ -34,6 +35,7 @@ class GraphRandomness:
         """Return the eager run to go by, and the verdict. `plain` has just run, with eager's own random numbers."""
         before, after = drawn
         eager_after = plain.random_state["torch"]
+        self.keeps_stream = are_same_states(eager_after, after)
         # If only eager draws, either its numbers do not matter, or the compiled code has lost them.
         if are_same_states(eager_after, before) or are_same_states(after, before):
             return plain, reference.judge(reference.compare(plain, real), plain)

@@ -38,6 +38,7 @@ class EagerReference:
         self._dropout_dtypes: dict[int, torch.dtype] = {}
         self.draws: list[GraphDraws] = []  # of the graphs whose random numbers are Inductor's
         self.options = ReplayOptions()
+        self.expected_error: type[Exception] | None = None  # what the real call has raised too
         self.handler: Any = None  # of the latest run
         self.substitutes: Substitutes | None = None  # likewise
 
@@ -161,7 +162,7 @@ class EagerReference:
             raise CannotCheck(f"their eager replay fails with {type(error).__name__}") from error
 
     def _run_without_error(self, **options: Any) -> Replay:
-        if error := (replay := self.run(**options)).error:
+        if (error := (replay := self.run(**options)).error) and type(error) is not self.expected_error:
             raise error
         return replay
 
