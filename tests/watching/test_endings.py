@@ -206,7 +206,7 @@ def test_torch_compile_itself_raises(watch, target, status, detail):
 
 
 DIES_AS_IN_EAGER = """
-import torch
+import sys, torch
 seen = []
 
 @torch.compile(backend="eager")
@@ -217,11 +217,12 @@ def look_up(x, index):
 try:
     look_up(torch.ones(2), torch.tensor([5]))
 except IndexError as error:
-    raise error
+    ENDING
 """
 
 
 @pytest.mark.slow
-def test_a_lost_side_effect_does_not_count_if_the_program_dies_of_its_own_error(watch, tmp_path):
-    (script := tmp_path / "serve.py").write_text(DIES_AS_IN_EAGER)
+@pytest.mark.parametrize("ending", ["raise error", "sys.exit(str(error))"])
+def test_a_lost_side_effect_does_not_count_if_the_program_dies_of_its_own_error(watch, tmp_path, ending):
+    (script := tmp_path / "serve.py").write_text(DIES_AS_IN_EAGER.replace("ENDING", ending))
     assert watch(["python", str(script)])[0].status == "eager_error"

@@ -175,7 +175,7 @@ def with_a_global_hook():
 
     with nn.modules.module.register_module_forward_hook(lambda module, *_: layers.append(module)):
         under_a_global_hook(rows()).sum().backward()
-    print(layers.count(layer))
+    print([type(each).__name__ for each in layers])
 
 
 with_a_global_hook()

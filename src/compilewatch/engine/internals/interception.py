@@ -1,25 +1,19 @@
-"""Get between a program and its compiled functions, and follow what Dynamo does for them."""
+"""Get between a program and its compiled functions."""
 
 import contextlib
 import functools
 import inspect
 import sys
-import time
 import traceback
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType
-from typing import Any, Protocol
+from types import FunctionType
+from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
-from torch._dynamo import convert_frame, eval_frame, output_graph, utils
-from torch._dynamo.callback import callback_handler
-from torch.fx._lazy_graph_module import _LazyGraphModule
-
-from compilewatch.engine.internals.captured import CapturedGraph
+from torch._dynamo import eval_frame
 
 Function = Callable[..., Any]
 Wrapper = Callable[[Function], Function]
@@ -30,17 +24,6 @@ _COMPILE_ENTRY_POINTS = tuple(
 )
 _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _GLOBAL_HOOKS = [vars(torch.nn.modules.module)[f"_global{name}"] for name in _HOOK_TABLES]
-
-
-class CompileListener(Protocol):
-    def on_compiled(self, compile_id: str, seconds: float, cache: Counter[str]) -> None:
-        """Dynamo has compiled a frame, or the backward pass of one. `cache` counts hits, misses and bypasses."""
-
-    def wrap_graph(self, code: CodeType, graph: CapturedGraph | Exception, compiled: Function) -> Function:
-        """Return what is to be called in place of a compiled graph. If it could not be copied, `graph` says why."""
-
-    def on_recompile_limit(self, code: CodeType) -> None:
-        """From now on, this code runs eagerly wherever its earlier compiles do not fit."""
 
 
 def hidden_from_dynamo(function: Function) -> Function:
@@ -110,11 +93,12 @@ class _CallWithGlobalHooks:
     """
 
     def __init__(self) -> None:
+        self._call_impl = eval_frame.OptimizedModule._call_impl
         never_compile(_CallWithGlobalHooks.__get__)
         never_compile(hidden_from_dynamo)
 
     def __get__(self, wrapper: Any, owner: type | None = None) -> Any:
-        call = torch.nn.Module._call_impl.__get__(wrapper, owner)
+        call = self._call_impl.__get__(wrapper, owner)
         if wrapper is None or not any(_GLOBAL_HOOKS):
             return call
         return hidden_from_dynamo(_with_global_hooks)(wrapper, call)
@@ -175,62 +159,6 @@ def without_wrapper(original: Function) -> Function:
     return wrapped if is_dynamos and isinstance(wrapped, torch.nn.Module) else original
 
 
-@contextlib.contextmanager
-def follow_compiles(listener: CompileListener) -> Iterator[None]:
-    """Tell the listener of everything that is compiled in this context."""
-    compile_frame, exceeds_limit = convert_frame._compile, vars(convert_frame)["exceeds_recompile_limit"]
-    install_callbacks, call_backend = callback_handler.install_callbacks, output_graph.OutputGraph.call_user_compiler
-    frames: list[CodeType] = []  # those being compiled; Dynamo's lock lets only one thread in
-
-    def on_frame(code: CodeType, *args: Any, **kwargs: Any) -> Any:
-        frames.append(code)
-        try:
-            return compile_frame(code, *args, **kwargs)
-        finally:
-            frames.pop()
-
-    def on_graph(output: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
-        if output.export or not frames:  # the result is taken apart or saved, and not called
-            return call_backend(output, module, *args, **kwargs)
-        graph: CapturedGraph | Exception
-        try:
-            graph = CapturedGraph(module, getattr(output.compiler_fn, "__name__", ""), output.param_name_to_source)
-        except Exception as error:
-            graph = error
-        compiled = call_backend(output, module, *args, **kwargs)
-        # Dynamo does this itself, but not through a wrapper. The lazy method would call global hooks for the graph.
-        if isinstance(lazy := getattr(compiled, "__self__", None), _LazyGraphModule) and compiled == lazy._lazy_forward:
-            lazy.real_recompile()
-            compiled = lazy.forward
-        return listener.wrap_graph(frames[-1], graph, compiled)
-
-    def on_limit_check(*args: Any, **kwargs: Any) -> Any:
-        if (answer := exceeds_limit(*args, **kwargs))[0] and frames:
-            listener.on_recompile_limit(frames[-1])
-        return answer
-
-    @contextlib.contextmanager
-    def on_compiling(trigger: Any, compile_id: str) -> Iterator[None]:
-        # A backward pass inside a compiled function is compiled while Dynamo is looking for frames.
-        start, before = time.perf_counter(), hidden_from_dynamo(_cache_counts)()
-        try:
-            with install_callbacks(trigger, compile_id):
-                yield
-        finally:
-            if getattr(trigger, "name", None) != "CUDAGRAPH_RECORDING":  # that runs code which is compiled already
-                hidden_from_dynamo(on_compiled)(compile_id, start, before)
-
-    def on_compiled(compile_id: str, start: float, before: Counter[str]) -> None:
-        listener.on_compiled(compile_id, time.perf_counter() - start, _cache_counts() - before)
-
-    with (
-        patch.multiple(convert_frame, _compile=on_frame, exceeds_recompile_limit=on_limit_check),
-        patch.object(output_graph.OutputGraph, "call_user_compiler", on_graph),
-        patch.object(callback_handler, "install_callbacks", on_compiling),
-    ):
-        yield
-
-
 def as_compile_entry_point(function: Function) -> Function:
     """Return a stand-in for torch.compile that Dynamo leaves alone, even if compiled code calls it."""
     eval_frame.skip_code(function.__code__)
@@ -264,11 +192,6 @@ def is_compiler_failure(error: BaseException) -> bool:
     """Return whether the compiler raised this, and not for a fault that eager would have too, such as a wrong shape."""
     exc = torch._dynamo.exc
     return isinstance(error, exc.TorchDynamoException) and not isinstance(error, exc.TorchRuntimeError)
-
-
-def _cache_counts() -> Counter[str]:
-    inductor = utils.counters.get("inductor", Counter())
-    return Counter({kind: inductor[f"fxgraph_cache_{kind}"] for kind in ("hit", "miss", "bypass")})
 
 
 def _caller_file() -> str:

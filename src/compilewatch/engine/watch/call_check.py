@@ -119,7 +119,7 @@ class CallCheck:
         reference, eager = self._reference, self._eager
         if left_behind := noticeable.state_left_behind(eager):
             return left_behind
-        if not (eager.is_operators_error or eager.is_codes_error) or not calling_code.catches(error):
+        if not (eager.is_operators_error or eager.is_codes_error) or not calling_code.goes_on_after(error):
             return None
         draws, is_alone = CallDraws(self._call, reference), not another_thread_runs_users_code()
         self._call.has_unknown_draws = True  # the graph that raised has not told what it drew

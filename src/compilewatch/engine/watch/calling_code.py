@@ -7,23 +7,28 @@ import sys
 import traceback
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from compilewatch.engine.origins import Origin, origin_of_file
 
 _Classes = tuple[type[BaseException], ...]
-_Handler = tuple[_Classes, object]  # what it catches, and a value that is equal for handlers with the same effect
+
+
+class _Handler(NamedTuple):
+    catches: _Classes
+    effect: object  # equal for two handlers that do the same
+    goes_on: bool = True  # False if it raises or exits
 
 
 def is_handled_otherwise(in_eager: Exception, real: Exception) -> bool:
     """Return whether the callers would catch eager's exception, and do something else with the real one."""
-    expected, actual = _effects_of(in_eager, real)
-    return expected is not None and actual != expected
+    expected, actual = _handlers_of(in_eager, real)
+    return expected is not None and (actual is None or actual.effect != expected.effect)
 
 
-def catches(error: Exception) -> bool:
-    """Return whether the callers have a handler that does not just pass this exception on."""
-    return _effects_of(error) != [None]
+def goes_on_after(error: Exception) -> bool:
+    [handler] = _handlers_of(error)
+    return handler is not None and handler.goes_on
 
 
 def reads_in_memory_order() -> bool:
@@ -31,9 +36,9 @@ def reads_in_memory_order() -> bool:
     return any("as_strided" in frame.f_code.co_names for frame in _callers(Origin.USER))
 
 
-def _effects_of(*errors: Exception) -> list[object]:
+def _handlers_of(*errors: Exception) -> list[_Handler | None]:
     handlers = [each for frame in _callers(Origin.USER, Origin.LIBRARY) for each in _handlers_around(frame)]
-    return [next((effect for classes, effect in handlers if isinstance(error, classes)), None) for error in errors]
+    return [next((each for each in handlers if isinstance(error, each.catches)), None) for error in errors]
 
 
 def _callers(*origins: Origin) -> Iterator[FrameType]:
@@ -48,17 +53,23 @@ def _handlers_around(frame: FrameType) -> Iterator[_Handler]:
             for handler in block.handlers:
                 if not _passes_on(handler):
                     classes = _exception_classes(handler.type, frame) if handler.type else (BaseException,)
-                    yield classes, (block, *map(ast.dump, handler.body))
+                    yield _Handler(classes, (block, *map(ast.dump, handler.body)), not _stops(handler.body[-1]))
         else:  # as in `with suppress(KeyError)` or `with pytest.raises(KeyError)`
             for call in (item.context_expr for item in reversed(block.items)):
                 if isinstance(call, ast.Call):
-                    yield _exception_classes(ast.Tuple(call.args), frame), call
+                    yield _Handler(_exception_classes(ast.Tuple(call.args), frame), call)
 
 
 def _passes_on(handler: ast.ExceptHandler) -> bool:
     """Return whether a handler ends by raising the same exception again."""
     last = handler.body[-1]
     return isinstance(last, ast.Raise) and (last.exc is None or ast.unparse(last.exc) == handler.name)
+
+
+def _stops(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        return ast.unparse(statement.value.func).endswith("exit")
+    return isinstance(statement, ast.Raise)
 
 
 def _blocks_around(frame: FrameType) -> list[ast.Try | ast.With]:

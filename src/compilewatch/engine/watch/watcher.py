@@ -17,6 +17,7 @@ from compilewatch.engine.compile.sites import SiteFinder
 from compilewatch.engine.devices import get_device
 from compilewatch.engine.internals import autograd, distributions, dynamo, interception
 from compilewatch.engine.internals.captured import CapturedGraph
+from compilewatch.engine.internals.compile_events import follow_compiles
 from compilewatch.engine.internals.packages import Package, intercept_packages
 from compilewatch.engine.machine import describe_environment
 from compilewatch.engine.process.phases import describe_error, is_out_of_memory
@@ -76,7 +77,7 @@ class Watcher:
         self._events = enter(dynamo.record_events())
         enter(interception.intercept_compiled_functions(self.wrapper_for, self.on_refusal_to_compile))
         enter(distributions.follow_validation())
-        enter(interception.follow_compiles(self))
+        enter(follow_compiles(self))
         enter(intercept_packages(self.wrap_package, _is_small_enough_to_keep, self._reporter.own_faults))
         if self._instructions.check or self._whole_run.needs_backward_passes:
             enter(interception.intercept_backward_passes(self._around_backward_pass))
