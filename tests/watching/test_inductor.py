@@ -124,7 +124,12 @@ def goes_stale(x):
 def draws_otherwise(x, twice):
     return dropout(dropout(x, 0.2) if twice else x, 0.2)
 
+@torch.compile
+def accepts_a_negative_spread(spread):
+    return torch.normal(torch.zeros(64), spread)
+
 for call in range(1, 8):
+    accepts_a_negative_spread(torch.full([64], 6.5 - call))
     scale[0] = 1 if call < 6 else 2
     goes_stale(torch.ones(64)), draws_otherwise(torch.ones(64), call in (3, 4, 6))
 """
@@ -133,4 +138,4 @@ for call in range(1, 8):
 def test_a_replay_that_guesses_its_draws_from_the_last_call_is_still_right(watch):
     outcome, _ = watch(["python", "-c", DRAWS_OF_THE_LAST_CALL], free_seconds=1e6)
     found = [(each.kind, each.function, each.call) for each in outcome.program.findings if each.kind != "recompile"]
-    assert found == [("mismatch", "goes_stale", 6)]
+    assert sorted(found) == [("mismatch", "accepts_a_negative_spread", 7), ("mismatch", "goes_stale", 6)]

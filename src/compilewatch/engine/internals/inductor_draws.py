@@ -92,6 +92,9 @@ class InductorDraws:
             if name == "native_dropout" and args[2] is not False and 0 < args[1] < 1:
                 kept = self._kept(args[0], args[1])
                 return kept * args[0] * (1 / (1 - args[1])), kept
+        if operator in _inductors_rules():
+            _check_arguments(name, operator, args, kwargs)
+        with InsteadOfEachOperator(self._rewrite):
             return operator(*args, **kwargs)
 
     def _kept(self, values: torch.Tensor, probability: float) -> torch.Tensor:
@@ -142,6 +145,12 @@ class InductorDraws:
             elements = torch.empty(max(2, count), dtype=torch.bool, device=device)
             values: torch.Tensor = _kernels[kind](self._seeds[device].pop(0), elements)[0]
             return values[:count].view(size).clone()
+
+
+def _check_arguments(name: str, operator: Any, args: Any, kwargs: Any) -> None:
+    """Raise if eager would, as for a negative deviation. Inductor's rule for the operator may not."""
+    with torch.random.fork_rng(range(len(torch.cuda.default_generators))):
+        operator(*((args[0].clone(), *args[1:]) if name.endswith("_") else args), **kwargs)
 
 
 def _draw_seeds(count: int, device: torch.device, is_checkpointed: bool) -> Any:
