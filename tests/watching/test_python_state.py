@@ -4,6 +4,7 @@ import pytest
 
 EXPECTED = {
     "array": "args[1].array is off by 1",
+    "tokens": "args[1].tokens differs in 100.0% of its elements",
     "scalar": "args[1].scalar is off by 1",
     "member": "args[1].phase is 'COLD', and 'WARM' in eager",
     "function": "args[1].act is 'tanh', and 'relu' in eager",

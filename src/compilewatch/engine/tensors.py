@@ -51,7 +51,7 @@ def array_as_tensor(value: Any) -> torch.Tensor | None:
         or value.dtype.char not in "?bBhHiIlLqQefdFD"
     ):
         return None
-    return torch.from_numpy(value.astype(value.dtype.newbyteorder("="), order="C"))
+    return torch.from_numpy(value.astype(f"{value.dtype.kind}{value.itemsize}", order="C"))  # in the native byte order
 
 
 def named_inputs(inputs: Inputs) -> dict[str, Any]:

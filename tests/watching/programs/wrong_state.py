@@ -17,6 +17,7 @@ class Phase(enum.Enum):
 
 state = SimpleNamespace(
     array=np.ones(3),
+    tokens=np.ones(3, np.ulonglong),
     scalar=np.float32(1),
     phase=Phase.WARM,
     act=torch.relu,
@@ -36,6 +37,7 @@ state = SimpleNamespace(
 )
 EFFECTS = {
     "array": lambda _: state.array.fill(2),
+    "tokens": lambda _: state.tokens.fill(2),
     "scalar": lambda _: setattr(state, "scalar", np.float32(2)),
     "member": lambda _: setattr(state, "phase", Phase.COLD),
     "function": lambda _: setattr(state, "act", torch.tanh),
