@@ -1,4 +1,4 @@
-"""Find the first confident exit of each sample, or use the last exit if that is refused. After pytorch/pytorch#185481."""
+"""Find the first confident exit of each sample, or the last if that is refused. After pytorch/pytorch#185481."""
 
 import torch
 

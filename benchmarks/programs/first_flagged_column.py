@@ -11,6 +11,6 @@ def first_outlier(readings):
     return found, column
 
 
-for day in range(2):
+for _day in range(2):
     found, column = first_outlier(torch.randn(6, 203))
     print(found.tolist(), column.tolist())

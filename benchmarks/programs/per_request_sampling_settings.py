@@ -8,7 +8,7 @@ torch.manual_seed(0)
 
 
 class Settings:
-    __slots__ = ("temperature", "floor")
+    __slots__ = ("floor", "temperature")
 
 
 @torch.compile
@@ -21,5 +21,5 @@ def probabilities(logits, shared):
 
 settings = Settings()
 settings.temperature = 0.4
-for request in range(2):
+for _request in range(2):
     print([round(p, 3) for p in probabilities(torch.randn(5), settings).tolist()])

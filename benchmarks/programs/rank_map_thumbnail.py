@@ -12,6 +12,6 @@ def thumbnail(scores):
     return F.avg_pool2d(ranks, 2)
 
 
-for image in range(2):
+for _image in range(2):
     small = thumbnail(torch.randn(1, 1, 4, 8))
     print(small.dtype, small.flatten().tolist())

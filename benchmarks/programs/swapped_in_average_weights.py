@@ -13,5 +13,5 @@ request = torch.randn(4)
 with torch.no_grad():
     for _ in range(3):
         print([round(value, 3) for value in served(request).tolist()])
-        for live, spare in zip(model.parameters(), averaged):
+        for live, spare in zip(model.parameters(), averaged, strict=False):
             torch.utils.swap_tensors(live, spare)
