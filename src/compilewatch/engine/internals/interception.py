@@ -113,8 +113,11 @@ def _with_global_hooks(wrapper: Any, call: Function) -> Function:
 
 def is_in_a_hooked_wrapper() -> bool:
     """Return whether there are global module hooks, and a result of `torch.compile(module)` is being called."""
-    callers = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    return any(_GLOBAL_HOOKS) and eval_frame.OptimizedModule.__call__.__code__ in callers
+    if not any(_GLOBAL_HOOKS):
+        return False
+    # A generator in a variable would hold this frame in a cycle, and with it the callers' tensors.
+    callers = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
+    return eval_frame.OptimizedModule.__call__.__code__ in callers
 
 
 @contextlib.contextmanager
